@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint docs bench
+
+$(BIN)/komnet: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@
+
+demo: $(BIN)/komnet
+	$(BIN)/komnet demo
+
+test: $(BIN)/komnet
+	$(BIN)/pytest --quiet -rs --numprocesses auto --dist worksteal
+
+lint: $(BIN)/komnet
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: $(BIN)/komnet
+	$(BIN)/python docs/generate.py
+
+bench: $(BIN)/komnet
+	$(BIN)/python -m benchmarks

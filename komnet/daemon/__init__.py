@@ -1,0 +1,1 @@
+"""The background process: a caller of the library that never exits."""

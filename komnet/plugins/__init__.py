@@ -1,0 +1,1 @@
+"""The pluggy hooks, and the built-in behaviour written as plugins."""

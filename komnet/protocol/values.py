@@ -1,0 +1,65 @@
+"""Immutable, keyword-only values and their one JSON spelling.
+
+A dataclass generates code as its module loads, at close to a millisecond a class, and a read has
+about twenty milliseconds in all. These classes cost nothing to define and type-check the same way.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any, ClassVar, Self, dataclass_transform
+
+
+@dataclass_transform(kw_only_default=True, frozen_default=True)
+class Value:
+    _defaults: ClassVar[dict[str, Any]] = {}
+    _names: ClassVar[tuple[str, ...]] = ()
+    _required: ClassVar[frozenset[str]] = frozenset()
+    _sparse: ClassVar[frozenset[str]] = frozenset()
+
+    def __init_subclass__(cls, sparse: str = "") -> None:
+        """`sparse` names the fields that JSON leaves out while they hold their default."""
+        own = [name for name in cls.__annotations__ if not name.startswith("_")]
+        cls._names = tuple(dict.fromkeys((*cls._names, *own)))
+        cls._defaults = cls._defaults | {name: vars(cls)[name] for name in own if name in vars(cls)}
+        cls._required = frozenset(cls._names) - cls._defaults.keys()
+        cls._sparse = cls._sparse | frozenset(sparse.split())
+
+    def __init__(self, **fields: Any) -> None:
+        if missing := self._required - fields.keys():
+            raise TypeError(f"{type(self).__name__} lacks {', '.join(sorted(missing))}")
+        self.__dict__.update(fields)  # defaults stay on the class
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"{type(self).__name__} is immutable")
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and all(getattr(self, n) == getattr(other, n) for n in self._names)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in vars(self).items())})"
+
+    def replace(self, **changes: Any) -> Self:
+        return type(self)(**(vars(self) | changes))
+
+
+@cache
+def json_key(name: str) -> str:
+    first, *rest = name.split("_")
+    return "from" if name == "sender" else first + "".join(word.title() for word in rest)
+
+
+def to_json(value: object) -> Any:
+    """Plain data with camelCase keys: what `--json` and the MCP tools print."""
+    if isinstance(value, Value):
+        return {
+            json_key(name): to_json(field)
+            for name in value._names
+            for field in [getattr(value, name)]
+            if name not in value._sparse or (field and field != value._defaults.get(name))
+        }
+    if isinstance(value, dict):
+        return {key: to_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [to_json(item) for item in value]
+    return value

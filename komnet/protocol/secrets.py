@@ -1,0 +1,237 @@
+"""Find likely credentials in outgoing text, without ever repeating them.
+
+detect-secrets is not used: importing it and scanning one line took about 170 ms of CPU, which every
+send would pay. Here a pattern is compiled only when the text holds one of its literal markers.
+
+Scanning takes linear time: a pattern either has a bounded length, or cannot start inside the run of
+characters that it consumes. A team's own patterns carry no such promise.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+
+from komnet.protocol.errors import Invalid
+from komnet.protocol.values import Value
+
+
+class Finding(Value):
+    """What was found and where, counting lines from 1. Never the text itself."""
+
+    kind: str
+    line: int
+
+
+_PLACEHOLDERS = (
+    *("example", "changeme", "change-me", "change_me", "placeholder", "redacted", "dummy", "sample"),
+    *("xxxxx", "*****", "...", "…", "your-", "your_", "-here", "_here", "00000000", "12345678", "abcdefgh"),
+)
+
+
+def _is_filled_in(value: str) -> bool:
+    lower = value.lower()
+    return len(set(value)) > 4 and not any(word in lower for word in _PLACEHOLDERS)
+
+
+def _is_generated(value: str) -> bool:
+    """Whether it reads as random characters, as opposed to words joined into a name."""
+    if not _is_filled_in(value):
+        return False
+    pieces = re.findall("[A-Z]?[a-z]+|[A-Z]+|[0-9]+", value)
+    in_words = sum(len(piece) for piece in pieces if 3 < len(piece) < 15 and _has_vowel(piece))
+    return len(pieces) > 3 and in_words < 0.55 * sum(map(len, pieces))
+
+
+def _has_vowel(piece: str) -> bool:
+    return any(vowel in piece.lower() for vowel in "aeiouy")
+
+
+def _is_literal(value: str) -> bool:
+    """Whether it is the thing itself, and no variable, template, path or stand-in for it."""
+    return (
+        value.isascii()
+        and _is_filled_in(value)
+        and not re.search(
+            r"^(?:\$[A-Za-z_]\w*$|[%<{\[(]|[.~]?/[a-z.]+/)|[$#%][{(]|\{\w*\}|\{\{|://|\\", value
+        )
+    )
+
+
+def _is_url_password(value: str) -> bool:
+    stand_in = r"(?i)[a-z_-]*(?:pass(?:word|wd)?|pwd|secret|token|key)[0-9]?|postgres|guest|admin"
+    return _is_literal(value) and not re.fullmatch(stand_in, value)
+
+
+def _is_token(value: str) -> bool:
+    """A whole word of generated characters. ULIDs and UUIDs are more often ids: claims, pages, requests."""
+    return (
+        len(value) >= 16
+        and re.fullmatch(r"[\w+/.~:-]+=*", value) is not None
+        and not re.fullmatch(
+            r"[0-7][0-9A-HJKMNP-TV-Z]{25}|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-\w{12}", value
+        )
+        and _is_key(value)
+    )
+
+
+def _is_key(value: str) -> bool:
+    return len(value) >= 16 and _is_literal(value) and _is_generated(value) and not _is_code(value)
+
+
+def _is_code(value: str) -> bool:
+    """A dotted name, a call or a subscript; or a name made of words, such as `db_password_2`."""
+    word = "(?:[a-z]+|[A-Z]+)[0-9]{0,3}"
+    return bool(
+        re.match(r"[a-z_]+[0-9]*\.[A-Za-z_]{2}|[A-Z][a-z]{2,}\.[A-Za-z_]{2}", value)
+        or re.fullmatch(rf"_*{word}(?:[_.-]+(?:{word}|[0-9]+)){{1,}}_*", value)
+    )
+
+
+def _is_password(value: str) -> bool:
+    """People choose passwords, so a word with digits in it is enough."""
+    if not _is_literal(value) or _is_code(value):
+        return False
+    if re.fullmatch(r"(?i)[a-z_]*(?:password|passwd|secret)[a-z_]*[0-9]?", value):
+        return False
+    mixed = any(map(str.isdigit, value)) and any(map(str.isalpha, value))
+    return (mixed and len(value) >= 8) or _is_key(value)
+
+
+def _is_basic_login(value: str) -> bool:
+    from binascii import a2b_base64
+
+    try:
+        _, _, password = a2b_base64(value + "==").decode().partition(":")
+    except ValueError:
+        return False
+    return password.isprintable() and _is_url_password(password)
+
+
+def _token(pattern: str) -> str:
+    return rf"(?<![A-Za-z0-9_-])({pattern})"
+
+
+def _assigned(names: str) -> str:
+    """`name = value` as code, YAML, JSON, a shell or a query string spells it."""
+    return (
+        rf"""(?i:{names})[\\"'`*\]]{{0,3}}(?:: ?(?:str|string|String))?[ \t]{{0,40}}(?:=>|:=|[=:])\*{{0,2}}[ \t]{{0,40}}"""
+        r"""(?:b?\\?["'`]([^\s"'`\\]{8,256}+)\\?["'`]|([^\s"'`()\[\]{}<>,;&]{8,256}+)(?![^\s"'`)\]},;&]))"""
+    )
+
+
+# Kind, markers (one must be in the lower-cased text), pattern, and the test that its last group must pass.
+# Of two findings on one line the earlier rule names the kind, so the general ones come last.
+_RULES: tuple[tuple[str, tuple[str, ...], str, Callable[[str], bool]], ...] = (
+    (
+        "private key",
+        ("private key",),
+        # The header alone is how people talk about keys: some of the key must follow.
+        r"(?s)BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)? ?----.{0,200}?(?<![A-Za-z0-9+/])([A-Za-z0-9+/]{40})",
+        lambda value: len(set(value)) > 8,
+    ),
+    ("private key", ("private-lines:",), r"Private-Lines: \d{1,3}\s{1,9}([A-Za-z0-9+/]{40})", _is_filled_in),
+    ("private key", ("age-secret-key-1",), _token("AGE-SECRET-KEY-1[A-Z0-9]{58}"), _is_filled_in),
+    ("AWS access key", ("akia", "asia"), r"(?<![\w+/])A[KS]IA([A-Z0-9]{16})(?![\w+/])", _is_filled_in),
+    ("GitHub token", ("ghp_", "gho_", "ghu_", "ghs_", "ghr_"), "gh[pousr]_([A-Za-z0-9]{36})", _is_filled_in),
+    ("GitHub token", ("github_pat_",), r"github_pat_([A-Za-z0-9]{22}_[A-Za-z0-9]{59})", _is_filled_in),
+    (
+        "GitLab token",
+        ("glpat-", "gldt-", "glrt-", "glptt-", "glcbt-", "gloas-"),
+        _token(r"gl(?:pat|dt|rt|ptt|cbt|oas)-([\w-]{20,})"),
+        lambda value: _is_filled_in(value) and not _is_code(value),
+    ),
+    ("Slack token", ("xox", "xapp-"), _token(r"(?:xox[abeprs]|xapp)-\d[A-Za-z0-9-]{20,}"), _is_filled_in),
+    (
+        "Slack webhook",
+        ("hooks.slack.com/",),
+        r"hooks\.slack\.com/(?:services|workflows|triggers)/(?:\w{1,30}/){2,3}([A-Za-z0-9]{20,64})",
+        _is_filled_in,
+    ),
+    ("Stripe key", ("k_live_", "k_test_"), _token("[sr]k_(?:live|test)_[A-Za-z0-9]{20,}"), _is_filled_in),
+    ("Anthropic key", ("sk-ant-",), _token(r"sk-ant-[\w-]{32,}"), _is_generated),
+    (
+        "OpenAI key",
+        ("sk-",),
+        _token(r"sk-(?:(?:proj|svcacct|admin)-[\w-]{40,}|[A-Za-z0-9]{32,})"),
+        _is_generated,
+    ),
+    ("Google API key", ("aiza",), _token(r"AIza[\w-]{35}(?![\w+/-])"), _is_filled_in),
+    (
+        "Google OAuth secret",
+        ("gocspx-", "ya29."),
+        _token(r"GOCSPX-[\w-]{28}|ya29\.[\w-]{40,}"),
+        _is_filled_in,
+    ),
+    ("npm token", ("npm_",), _token("npm_[A-Za-z0-9]{36}(?![A-Za-z0-9])"), _is_filled_in),
+    ("PyPI token", ("pypi-age",), _token(r"pypi-AgE[\w-]{50,}"), _is_filled_in),
+    ("Hugging Face token", ("hf_",), _token(r"hf_[A-Za-z0-9]{34}(?!\w)"), _is_generated),
+    ("SendGrid key", ("sg.",), _token(r"SG\.[\w-]{22}\.[\w-]{43}"), _is_filled_in),
+    (
+        "Azure storage key",
+        ("accountkey=", "sharedaccesskey="),
+        r"(?i:AccountKey|SharedAccessKey)=([A-Za-z0-9+/]{43,86}=)",
+        _is_filled_in,
+    ),
+    ("JSON web token", (".eyj",), _token(r"eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.([\w-]{20,})"), _is_filled_in),
+    ("webhook signing secret", ("whsec_",), _token("whsec_[A-Za-z0-9+/]{24,}"), _is_generated),
+    (
+        "komnet token",
+        ("komnet_",),
+        _token(r"komnet_([\w-]{43})(?![\w-])"),
+        lambda value: _is_filled_in(value) and value not in (value.lower(), value.upper()),
+    ),
+    (
+        "password in a URL",
+        ("@",),
+        r"://[^\s/:@\"'<>]{0,256}+:([^\s/@\"'<>]{1,256}+)@[\w\[]",
+        _is_url_password,
+    ),
+    (
+        "Authorization header",
+        ("authorization",),
+        r"(?i)authorization[\\\"'\]:=, \t]{1,12}basic ([a-z0-9+/]{8,1024})",
+        _is_basic_login,
+    ),
+    (
+        "Authorization header",
+        ("authorization", "bearer "),
+        r"(?i)(?:authorization[\\\"'\]:=, \t]{1,12}(?:token |bot |api-?key )?|bearer )([\w+/.~-]{16,256})",
+        _is_key,
+    ),
+    (
+        "password",
+        ("passw", "passphrase", "_pass", "_pwd"),
+        _assigned("passw(?:or)?d|passphrase|_pass|_pwd"),
+        _is_password,
+    ),
+    ("secret", ("secret",), _assigned("secret(?:[_-]?(?:access[_-]?)?key(?:_base)?)?"), _is_key),
+    ("API key", ("key",), _assigned("(?:api|private|auth|signing|encryption)[ _-]?key"), _is_key),
+    ("token", ("token",), _assigned("(?<!page)(?<!page_)(?<!next)(?<!next_)token"), _is_token),
+)
+
+
+def scan(text: str, extra: Mapping[str, str] = {}) -> Finding | None:
+    """The first likely credential. `extra` maps a team's own kinds to regular expressions."""
+    found = (
+        Finding(kind=kind, line=text.count("\n", 0, start) + 1) for kind, start in _first_of_each(text, extra)
+    )
+    return min(found, key=lambda finding: finding.line, default=None)
+
+
+def _first_of_each(text: str, extra: Mapping[str, str]) -> Iterator[tuple[str, int]]:
+    for kind, pattern in extra.items():
+        try:
+            matches = re.finditer(pattern, text, re.MULTILINE)
+        except (re.error, OverflowError, RecursionError):
+            # Passing over it would let through what the team meant to stop.
+            raise Invalid(f'the secret pattern "{kind}" is not a regular expression', "correct it") from None
+        if match := next((match for match in matches if match[0]), None):
+            yield kind, match.start()
+    lower = text.lower()
+    for kind, markers, pattern, is_real in _RULES:
+        if any(marker in lower for marker in markers):
+            for match in re.finditer(pattern, text, re.ASCII):
+                if is_real(next(group for group in reversed(match.groups()) if group)):
+                    yield kind, match.start()
+                    break

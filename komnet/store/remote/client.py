@@ -1,0 +1,168 @@
+"""One branch of one remote, whatever the transport."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, BinaryIO
+
+from komnet.protocol.errors import UsageError
+from komnet.store.remote import disk
+from komnet.store.remote.deadline import Deadline
+from komnet.store.remote.errors import Moved, Refused, RemoteError
+from komnet.store.remote.url import Address, git_directory, normalise, parse
+
+if TYPE_CHECKING:
+    from dulwich.objects import ShaFile
+
+    from komnet.store.remote.config import GitConfig
+    from komnet.store.remote.transport import Transport
+
+_HEADS = b"refs/heads/"
+_BAD_BRANCH = r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|(^|/)\.|\.lock(/|$)|^[-/]|[./]$|^$"
+
+
+class Remote:
+    """`seconds` bounds each call as a whole. Calls may come from any thread, one at a time."""
+
+    def __init__(self, url: str, branch: str, scratch: str) -> None:
+        if re.search(_BAD_BRANCH, branch):
+            raise UsageError(f"{branch!r} is not a branch name", "use letters, digits and dashes")
+        self._url = normalise(url)
+        self._given = parse(self._url)
+        self._ref = _HEADS + os.fsencode(branch)
+        self._scratch = os.path.abspath(scratch)
+        self._config: GitConfig | None = None
+        self._transports: list[tuple[Address, Transport]] = []  # two, if pushes go another way
+        self._path = self._given.path if self._given.scheme == "file" else None
+        self._timekeeper: Transport | None = None
+
+    def fetch(self, have: bytes | None, sink: BinaryIO, seconds: float) -> bytes | None:
+        """The branch's tip, or None if the repo has no such branch.
+
+        Unless the tip is `have`, `sink` gets a depth-1 pack, which may be thin against `have`.
+        """
+        deadline, path = Deadline(seconds), self._path
+        if (
+            have
+            and path
+            and deadline.wait_for(path, lambda: disk.listed_at(git_directory(path), self._ref, have))
+        ):
+            return have
+
+        def news(refs: dict[bytes, bytes]) -> list[bytes]:
+            tip = refs.get(self._ref)
+            return [tip] if tip and tip != have else []
+
+        with self._transport(deadline) as transport:
+            return transport.download(deadline, self._ref, news, sink, have).get(self._ref)
+
+    def push(self, parent: bytes | None, commit: bytes, objects: Sequence[ShaFile], seconds: float) -> None:
+        """Move the branch from `parent` to `commit`. Returns only if the server accepted."""
+        deadline = Deadline(seconds)
+        if parent and not _descends(commit, parent, objects):
+            raise ValueError("a push must add to the history of its parent")
+        with self._transport(deadline, push=True) as transport:
+            transport.upload(deadline, self._ref, parent, commit, objects)
+
+    def branches(self, seconds: float) -> dict[str, bytes]:
+        """Each branch's tip, by its name without `refs/heads/`."""
+        deadline = Deadline(seconds)
+        with self._transport(deadline) as transport:
+            refs = transport.download(deadline, _HEADS, lambda _: [])
+        return {os.fsdecode(ref.removeprefix(_HEADS)): tip for ref, tip in refs.items()}
+
+    def fetch_commits(self, tips: Sequence[bytes], sink: BinaryIO, seconds: float) -> None:
+        """Write a self-contained depth-1 pack of these tips. With no tips, nothing is written."""
+        deadline = Deadline(seconds)
+        with self._transport(deadline) as transport:
+            transport.download(deadline, _HEADS, lambda _: tips, sink)
+
+    def check_push(self, seconds: float) -> None:
+        """Raise what a push would meet before it sends anything. Hooks and branch rules come later."""
+        deadline = Deadline(seconds)
+        with self._transport(deadline, push=True) as transport:
+            transport.probe_upload(deadline)
+
+    def clock(self) -> float | None:
+        """The remote's present time in Unix seconds, if it can be told with no network call."""
+        if path := self._path:
+            try:
+                return Deadline(2).wait_for(path, lambda: disk.present_time(git_directory(path)))
+            except RemoteError:
+                return None
+        return self._timekeeper.clock() if self._timekeeper else None
+
+    def close(self) -> None:
+        """Drop connections and settings. A later call starts afresh."""
+        self._config = None
+        while self._transports:
+            self._transports.pop()[1].close()
+
+    @contextmanager
+    def _transport(self, deadline: Deadline, *, push: bool = False) -> Iterator[Transport]:
+        transport = None
+        try:
+            address = self._address(deadline, push)
+            transport = next((each for known, each in self._transports if known == address), None)
+            if transport is None:
+                transport = self._connect(address, deadline)
+                self._transports.append((address, transport))
+            yield transport
+        except RemoteError as error:
+            if not isinstance(error, Moved | Refused) and error.code != "rate-limited":
+                self.close()  # so that a daemon sees the user's fix without a restart
+            raise
+        finally:
+            if transport and transport.clock() is not None:
+                self._timekeeper = transport
+
+    def _address(self, deadline: Deadline, push: bool) -> Address:
+        given = self._given
+        # A path that exists means itself, which spares a process on every command.
+        if given.scheme == "file" and deadline.wait_for(given.path, lambda: os.path.exists(given.path)):
+            address = given
+        else:
+            address = self._settings(deadline).address(push=push)
+        if not push:
+            self._path = address.path if address.scheme == "file" else None
+        return address
+
+    def _settings(self, deadline: Deadline) -> GitConfig:
+        from komnet.store.remote.config import GitConfig
+
+        self._config = self._config or GitConfig(self._url, deadline)
+        return self._config
+
+    def _connect(self, address: Address, deadline: Deadline) -> Transport:
+        if address.scheme == "file":
+            from komnet.store.remote.local import LocalTransport
+
+            return LocalTransport(
+                address.path, self._scratch, lambda now: self._settings(now).all("safe.directory")
+            )
+        if address.scheme == "ssh":
+            from komnet.store.remote.ssh import SshTransport
+
+            return SshTransport(address, self._settings(deadline), self._scratch)
+        if address.scheme == "git":
+            from komnet.store.remote.tcp import DaemonTransport
+
+            return DaemonTransport(address, self._settings(deadline))
+        from komnet.store.remote.web import HttpTransport
+
+        return HttpTransport(address, self._settings(deadline))
+
+
+def _descends(commit: bytes, parent: bytes, objects: Sequence[ShaFile]) -> bool:
+    from dulwich.objects import Commit
+
+    parents: dict[bytes, Sequence[bytes]] = {
+        each.id: each.parents for each in objects if isinstance(each, Commit)
+    }
+    line = list(parents.pop(commit, ()))
+    while line and parent not in line:
+        line.extend(parents.pop(line.pop(), ()))
+    return bool(line)

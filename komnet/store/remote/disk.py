@@ -1,0 +1,35 @@
+"""What can be learnt of a path remote without starting git."""
+
+from __future__ import annotations
+
+import os
+
+
+def listed_at(directory: str, ref: bytes, commit: bytes) -> bool:
+    """Whether the ref plainly names this commit. In any other case, git has to be asked."""
+    try:
+        try:
+            with open(os.path.join(os.fsencode(directory), ref), "rb") as loose:
+                return loose.read(100).strip() == commit
+        except FileNotFoundError:
+            # Git writes packed-refs before it removes the loose file, so this order misses nothing.
+            with open(f"{directory}/packed-refs", "rb") as packed:
+                return b"%s %s\n" % (commit, ref) in packed
+    except OSError:
+        return False
+
+
+def writable(directory: str) -> bool:
+    folders = (f"{directory}/{name}" for name in ("objects", "refs/heads", "reftable"))
+    return all(os.access(folder, os.W_OK) for folder in folders if os.path.isdir(folder))
+
+
+def present_time(directory: str) -> float | None:
+    """The time by the disk's clock, which on a network disk is the file server's."""
+    probe = f"{directory}/komnet-clock-{os.urandom(6).hex()}"
+    try:
+        with open(probe, "xb") as file:
+            os.unlink(probe)
+            return os.fstat(file.fileno()).st_mtime
+    except OSError:
+        return None

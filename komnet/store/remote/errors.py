@@ -1,0 +1,68 @@
+"""What can go wrong between here and the remote, and the fix for each."""
+
+from __future__ import annotations
+
+from komnet.protocol.errors import KomnetError
+from komnet.store.remote.url import scrub
+
+HINTS = {
+    "unreachable": "check the network, any VPN or proxy, and the remote's address",
+    "dns": "check the spelling of the host name, and that this machine is online (or on the VPN)",
+    "timeout": "check the network, any VPN or proxy, and that `git ls-remote` on this URL answers unaided",
+    "tls": "for a private CA, name its certificate: `git config --global http.sslCAInfo FILE`",
+    "host-key": "run `git ls-remote` on this URL once in a terminal, and check the host key that it shows",
+    "auth": "komnet never prompts: give git a credential helper (such as `gh auth setup-git`), "
+    "or load your SSH key with `ssh-add`",
+    "read-only": "ask the repo's owner for write access, or use a token or key that has it",
+    "not-a-repo": "check the URL, and that your account may see the repo",
+    "rate-limited": "wait for the host's limit to pass",
+    "unsupported": "use a SHA-1 repo over a path, git://, SSH or smart HTTP(S)",
+    "refused": "ask the repo's owner to allow direct pushes to this branch, or see to what its hook says",
+}
+
+
+class RemoteError(KomnetError):
+    """A call to the remote failed. `code` is a key of `HINTS`.
+
+    `maybe_landed` is true only if a push may have reached the server and no verdict came back.
+    """
+
+    code = "unreachable"
+
+    def __init__(
+        self,
+        message: str,
+        hint: str = "",
+        *,
+        code: str | None = None,
+        retry_after: float | None = None,
+        maybe_landed: bool = False,
+    ) -> None:
+        super().__init__(scrub(message), hint or HINTS[code or self.code], code=code)
+        self.retry_after = retry_after
+        self.maybe_landed = maybe_landed
+
+
+class Moved(RemoteError):
+    """The branch was not where the push expected it. Nothing was sent."""
+
+    code = "refused"
+
+
+class Refused(RemoteError):
+    """The server rejected the push: a lost race, a hook or a protected branch. Nothing landed."""
+
+    code = "refused"
+
+
+def quoted(said: bytes | str, secrets: tuple[str, ...] = (), limit: int = 1000) -> str:
+    """What a server or a program said, made fit to show: one bounded line with no credentials."""
+    import re
+
+    text = said.decode("utf-8", "replace") if isinstance(said, bytes) else said
+    text = re.sub(r"[\x1b?]\[[0-9;]*[mK]", "", text[:65536])  # colours; dulwich has made ESC a "?"
+    text = " ".join("".join(c for c in text if c.isprintable() or c.isspace()).split())
+    for secret in filter(None, secrets):
+        text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", text)
+    text = scrub(text)
+    return text if len(text) <= limit else text[: limit - 3] + "..."

@@ -1,0 +1,190 @@
+"""The three things we say in git's protocol. dulwich speaks it; subclasses supply the connection."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, BinaryIO, cast
+
+from dulwich.client import GitClient, extract_object_format_from_capabilities
+from dulwich.errors import GitProtocolError, SendPackError
+from dulwich.objects import ObjectID, ShaFile
+from dulwich.pack import pack_objects_to_data
+from dulwich.refs import Ref
+
+from komnet.store.remote.deadline import Deadline
+from komnet.store.remote.errors import Moved, Refused, RemoteError, quoted
+
+# Besides its own errors, dulwich meets a malformed reply with whatever its parsing raises.
+_GARBLED = (GitProtocolError, ValueError, AssertionError, IndexError, TypeError)
+
+
+class Transport(GitClient):
+    deadline: Deadline  # of the call in progress
+    path: str
+    secrets: tuple[str, ...] = ()  # to strike from whatever the server says
+    in_doubt = False  # a push may have reached the server
+
+    def hang_up(self) -> None:
+        """Release what one call holds."""
+
+    def explain(self, said: str) -> RemoteError:
+        """The error for a conversation that broke off."""
+        return RemoteError(f"the remote broke off: {quoted(said, self.secrets)}")
+
+    def clock(self) -> float | None:
+        return None
+
+    def download(
+        self,
+        deadline: Deadline,
+        prefix: bytes,
+        choose: Callable[[dict[bytes, bytes]], Sequence[bytes]],
+        sink: BinaryIO | None = None,
+        have: bytes | None = None,
+    ) -> dict[bytes, bytes]:
+        """List the refs under `prefix`, and write a depth-1 pack of the commits that `choose` picks."""
+        refs: dict[bytes, bytes] = {}
+        wanted: list[bytes] = []
+        pack = _Pack(sink)
+
+        def wants(listed: Any, depth: int | None = None) -> Any:
+            refs.update({name: tip for name, tip in listed.items() if name.startswith(prefix)})
+            if not all(re.fullmatch(rb"[0-9a-f]{40}", tip) for tip in refs.values()):
+                raise GitProtocolError("it listed a malformed commit id")
+            wanted.extend(dict.fromkeys(choose(refs)))
+            return wanted
+
+        with self._call(deadline):
+            walker = cast(Any, _Boundary(have))
+            self.fetch_pack(os.fsencode(self.path), wants, walker, pack.write, depth=1, ref_prefix=[prefix])
+            if wanted and not pack.whole:
+                raise GitProtocolError("its pack was cut short")
+        return refs
+
+    def upload(
+        self, deadline: Deadline, ref: bytes, parent: bytes | None, commit: bytes, objects: Sequence[ShaFile]
+    ) -> None:
+        said = bytearray()
+
+        def update(refs: dict[Ref, ObjectID]) -> dict[Ref, ObjectID]:
+            # dulwich would force the push. The server then swaps only from the value it listed here.
+            if refs.get(Ref(ref)) != parent:
+                raise Moved("someone else moved the branch first", "fetch, and try again")
+            return {Ref(ref): ObjectID(commit)}
+
+        def pack(*_: Any, **__: Any) -> Any:
+            self.in_doubt = True
+            return pack_objects_to_data([(each, None) for each in objects], deltify=False)
+
+        def hear(text: bytes) -> None:
+            said.extend(text[: 65536 - len(said)])
+
+        self.in_doubt, self._report_status_parser = False, None
+        try:
+            with self._call(deadline):
+                self.send_pack(os.fsencode(self.path), update, pack, progress=hear)
+            failure = RemoteError("the remote gave no verdict on the push")
+        except RemoteError as error:
+            failure = error
+        # A verdict stands even if the line then died, or a post-receive hook outlasted the deadline.
+        if not self._accepted(ref, bytes(said)):
+            failure.maybe_landed = self.in_doubt
+            raise failure
+
+    def probe_upload(self, deadline: Deadline) -> None:
+        def nothing(*_: Any, **__: Any) -> Any:
+            return {}
+
+        with self._call(deadline):
+            self.send_pack(os.fsencode(self.path), nothing, nothing)
+
+    def _accepted(self, ref: bytes, said: bytes) -> bool:
+        """False if no verdict came. Raises if it was no."""
+        unpacked = True
+        try:
+            verdicts = dict(self._report_status_parser.check()) if self._report_status_parser else {}
+        except SendPackError as error:
+            unpacked, verdicts = False, {ref: error.args[0].decode(errors="replace")}
+        except _GARBLED:
+            return False
+        if (reason := verdicts.get(ref)) is None:
+            return ref in verdicts
+        why = quoted(reason, self.secrets, 200) + (f": {quoted(said, self.secrets)}" if said.strip() else "")
+        # These two are no judgement on what was pushed.
+        if not unpacked and re.search("No space left|quota exceeded|Out of diskspace", why):
+            raise RemoteError(f"the remote's disk is full ({why})", "free some space there")
+        if not unpacked and re.search("temporary object directory|[Pp]ermission|Read-only file", why):
+            raise RemoteError(f"the remote cannot be written to ({why})", code="read-only")
+        raise Refused(f"the remote refused the push: {why}")
+
+    @contextmanager
+    def _call(self, deadline: Deadline) -> Iterator[None]:
+        self.deadline = deadline
+        try:
+            yield
+        except _GARBLED as error:
+            raise (deadline.missed() if deadline.passed else self.explain(str(error))) from None
+        finally:
+            self.hang_up()
+
+    def _negotiate_upload_pack_capabilities(self, server_capabilities: set[bytes]) -> Any:
+        _need_sha1(server_capabilities)
+        offered = {word for offer in server_capabilities for word in re.split(rb"[=\s]", offer)}
+        if offered and b"shallow" not in offered:  # under protocol v0, an empty repo may offer nothing
+            raise RemoteError("the remote cannot serve shallow fetches", code="unsupported")
+        return super()._negotiate_upload_pack_capabilities(server_capabilities)
+
+    def _negotiate_receive_pack_capabilities(self, server_capabilities: set[bytes]) -> Any:
+        _need_sha1(server_capabilities)
+        if b"report-status" not in server_capabilities:
+            raise RemoteError("the remote would not say whether a push was accepted", code="unsupported")
+        return super()._negotiate_receive_pack_capabilities(server_capabilities)
+
+
+def _need_sha1(capabilities: set[bytes]) -> None:
+    if extract_object_format_from_capabilities(capabilities) not in (None, "sha1"):
+        raise RemoteError(
+            "the remote is a SHA-256 repo, which komnet cannot use",
+            "use a repo made with `git init --bare --object-format=sha1`",
+            code="unsupported",
+        )
+
+
+class _Boundary:
+    """A graph walker that offers one commit, and says that we hold none of its history."""
+
+    def __init__(self, have: bytes | None) -> None:
+        self.shallow = {have} if have else set()
+        self._haves = iter(self.shallow)
+
+    def __next__(self) -> bytes | None:
+        return next(self._haves, None)
+
+    def ack(self, commit: bytes) -> None:
+        """There is nothing more to offer, whatever the server has."""
+
+    def nak(self) -> None:
+        """Or lacks."""
+
+
+class _Pack:
+    """Passes a pack on, and knows by its closing checksum whether all of it came."""
+
+    def __init__(self, sink: BinaryIO | None) -> None:
+        self._sink = sink
+        self._sum = hashlib.sha1(usedforsecurity=False)
+        self._tail = b""
+
+    def write(self, data: bytes) -> int:
+        held = self._tail + data
+        self._sum.update(held[:-20])
+        self._tail = held[-20:]
+        return self._sink.write(data) if self._sink else 0
+
+    @property
+    def whole(self) -> bool:
+        return self._sum.digest() == self._tail

@@ -23,6 +23,8 @@ class Finding(Value):
     line: int
 
 
+# Turns `"token" : ` into `token=`, so that prose about tokens is no marker.
+_AS_ASSIGNMENT = str.maketrans(":", "=", " \t\\\"'`*]")
 _PLACEHOLDERS = (
     *("example", "changeme", "change-me", "change_me", "placeholder", "redacted", "dummy", "sample"),
     *("xxxxx", "*****", "...", "…", "your-", "your_", "-here", "_here", "00000000", "12345678", "abcdefgh"),
@@ -39,12 +41,17 @@ def _is_generated(value: str) -> bool:
     if not _is_filled_in(value):
         return False
     pieces = re.findall("[A-Z]?[a-z]+|[A-Z]+|[0-9]+", value)
-    in_words = sum(len(piece) for piece in pieces if 3 < len(piece) < 15 and _has_vowel(piece))
-    return len(pieces) > 3 and in_words < 0.55 * sum(map(len, pieces))
+    in_words = sum(len(piece) for piece in pieces if _is_word(piece))
+    return len(pieces) > 3 and in_words < 0.65 * sum(map(len, pieces))
 
 
-def _has_vowel(piece: str) -> bool:
-    return any(vowel in piece.lower() for vowel in "aeiouy")
+def _is_word(piece: str) -> bool:
+    return 2 < len(piece) < 15 and 4 * sum(map(piece.lower().count, "aeiouy")) >= len(piece)
+
+
+def _is_mixed_case(value: str) -> bool:
+    """Enough to tell a token from a name that happens to share its prefix."""
+    return _is_filled_in(value) and value not in (value.lower(), value.upper())
 
 
 def _is_literal(value: str) -> bool:
@@ -80,11 +87,14 @@ def _is_key(value: str) -> bool:
 
 
 def _is_code(value: str) -> bool:
-    """A dotted name, a call or a subscript; or a name made of words, such as `db_password_2`."""
+    """A dotted name, a type such as `Ed25519PrivateKey`, or words joined as in `db_password_2`."""
     word = "(?:[a-z]+|[A-Z]+)[0-9]{0,3}"
     return bool(
         re.match(r"[a-z_]+[0-9]*\.[A-Za-z_]{2}|[A-Z][a-z]{2,}\.[A-Za-z_]{2}", value)
-        or re.fullmatch(rf"_*{word}(?:[_.-]+(?:{word}|[0-9]+)){{1,}}_*", value)
+        or re.search(
+            r"(?:Private|Public|Signing|Secret)Key|[a-z0-9](?:Token|Hasher|Bytes|Str|String)$", value
+        )
+        or re.fullmatch(rf"_*(?:{word}|[0-9]+)(?:[_.-]+(?:{word}|[0-9]+))+_*", value)
     )
 
 
@@ -92,10 +102,10 @@ def _is_password(value: str) -> bool:
     """People choose passwords, so a word with digits in it is enough."""
     if not _is_literal(value) or _is_code(value):
         return False
-    if re.fullmatch(r"(?i)[a-z_]*(?:password|passwd|secret)[a-z_]*[0-9]?", value):
+    if re.fullmatch(r"(?i)[a-z_]*(?:password|passwd|secret)[a-z_]*[0-9]?|(?:argon2|pbkdf2|sha\d).*", value):
         return False
     mixed = any(map(str.isdigit, value)) and any(map(str.isalpha, value))
-    return (mixed and len(value) >= 8) or _is_key(value)
+    return mixed or _is_generated(value)
 
 
 def _is_basic_login(value: str) -> bool:
@@ -115,8 +125,10 @@ def _token(pattern: str) -> str:
 def _assigned(names: str) -> str:
     """`name = value` as code, YAML, JSON, a shell or a query string spells it."""
     return (
-        rf"""(?i:{names})[\\"'`*\]]{{0,3}}(?:: ?(?:str|string|String))?[ \t]{{0,40}}(?:=>|:=|[=:])\*{{0,2}}[ \t]{{0,40}}"""
-        r"""(?:b?\\?["'`]([^\s"'`\\]{8,256}+)\\?["'`]|([^\s"'`()\[\]{}<>,;&]{8,256}+)(?![^\s"'`)\]},;&]))"""
+        rf"""(?i:{names})[\\"'`*\]]{{0,3}}(?:: ?(?:str|string|String))?"""
+        r"[ \t]{0,40}+(?:=>|:=|[=:])(?:\*\* )?[ \t]{0,40}+"
+        r"""(?:b?\\?["'`]([^\s"'`\\]{8,256}+)\\?["'`]"""
+        r"""|((?:[^\s"'`()\[\]{}<>,;&]|&(?![\w-]{1,40}=)){8,256}+)(?![^\s"'`)\]},;&]))"""
     )
 
 
@@ -127,7 +139,8 @@ _RULES: tuple[tuple[str, tuple[str, ...], str, Callable[[str], bool]], ...] = (
         "private key",
         ("private key",),
         # The header alone is how people talk about keys: some of the key must follow.
-        r"(?s)BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)? ?----.{0,200}?(?<![A-Za-z0-9+/])([A-Za-z0-9+/]{40})",
+        r"(?s)BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)? ?----.{0,200}?"
+        r"(?<![A-Za-z0-9+/])([A-Za-z0-9+/]{40})",
         lambda value: len(set(value)) > 8,
     ),
     ("private key", ("private-lines:",), r"Private-Lines: \d{1,3}\s{1,9}([A-Za-z0-9+/]{40})", _is_filled_in),
@@ -149,7 +162,7 @@ _RULES: tuple[tuple[str, tuple[str, ...], str, Callable[[str], bool]], ...] = (
         _is_filled_in,
     ),
     ("Stripe key", ("k_live_", "k_test_"), _token("[sr]k_(?:live|test)_[A-Za-z0-9]{20,}"), _is_filled_in),
-    ("Anthropic key", ("sk-ant-",), _token(r"sk-ant-[\w-]{32,}"), _is_generated),
+    ("Anthropic key", ("sk-ant-",), _token(r"sk-ant-[\w-]{32,}"), _is_mixed_case),
     (
         "OpenAI key",
         ("sk-",),
@@ -165,7 +178,7 @@ _RULES: tuple[tuple[str, tuple[str, ...], str, Callable[[str], bool]], ...] = (
     ),
     ("npm token", ("npm_",), _token("npm_[A-Za-z0-9]{36}(?![A-Za-z0-9])"), _is_filled_in),
     ("PyPI token", ("pypi-age",), _token(r"pypi-AgE[\w-]{50,}"), _is_filled_in),
-    ("Hugging Face token", ("hf_",), _token(r"hf_[A-Za-z0-9]{34}(?!\w)"), _is_generated),
+    ("Hugging Face token", ("hf_",), _token(r"hf_[A-Za-z0-9]{34}(?!\w)"), _is_mixed_case),
     ("SendGrid key", ("sg.",), _token(r"SG\.[\w-]{22}\.[\w-]{43}"), _is_filled_in),
     (
         "Azure storage key",
@@ -174,16 +187,16 @@ _RULES: tuple[tuple[str, tuple[str, ...], str, Callable[[str], bool]], ...] = (
         _is_filled_in,
     ),
     ("JSON web token", (".eyj",), _token(r"eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.([\w-]{20,})"), _is_filled_in),
-    ("webhook signing secret", ("whsec_",), _token("whsec_[A-Za-z0-9+/]{24,}"), _is_generated),
+    ("webhook signing secret", ("whsec_",), _token("whsec_[A-Za-z0-9+/]{24,}"), _is_filled_in),
     (
         "komnet token",
         ("komnet_",),
         _token(r"komnet_([\w-]{43})(?![\w-])"),
-        lambda value: _is_filled_in(value) and value not in (value.lower(), value.upper()),
+        _is_mixed_case,
     ),
     (
         "password in a URL",
-        ("@",),
+        ("://",),
         r"://[^\s/:@\"'<>]{0,256}+:([^\s/@\"'<>]{1,256}+)@[\w\[]",
         _is_url_password,
     ),
@@ -201,13 +214,18 @@ _RULES: tuple[tuple[str, tuple[str, ...], str, Callable[[str], bool]], ...] = (
     ),
     (
         "password",
-        ("passw", "passphrase", "_pass", "_pwd"),
+        ("password=", "passwd=", "passphrase=", "_pass=", "_pwd="),
         _assigned("passw(?:or)?d|passphrase|_pass|_pwd"),
         _is_password,
     ),
-    ("secret", ("secret",), _assigned("secret(?:[_-]?(?:access[_-]?)?key(?:_base)?)?"), _is_key),
-    ("API key", ("key",), _assigned("(?:api|private|auth|signing|encryption)[ _-]?key"), _is_key),
-    ("token", ("token",), _assigned("(?<!page)(?<!page_)(?<!next)(?<!next_)token"), _is_token),
+    (
+        "secret",
+        ("secret=", "key=", "key_base="),
+        _assigned("secret(?:[_-]?(?:access[_-]?)?key(?:_base)?)?"),
+        _is_key,
+    ),
+    ("API key", ("key=",), _assigned("(?:api|private|auth|signing|encryption)[ _-]?key"), _is_key),
+    ("token", ("token=",), _assigned("(?<!page)(?<!page_)(?<!next)(?<!next_)token"), _is_token),
 )
 
 
@@ -229,6 +247,7 @@ def _first_of_each(text: str, extra: Mapping[str, str]) -> Iterator[tuple[str, i
         if match := next((match for match in matches if match[0]), None):
             yield kind, match.start()
     lower = text.lower()
+    lower += lower.translate(_AS_ASSIGNMENT)
     for kind, markers, pattern, is_real in _RULES:
         if any(marker in lower for marker in markers):
             for match in re.finditer(pattern, text, re.ASCII):

@@ -2,23 +2,18 @@
 
 Only ruamel.yaml's event stream is used. Its loaders guess types (an all-digit id becomes a number),
 expand aliases without limit, and in C overflow the stack on deep nesting. Its emitter is slow to
-start, and leaves `no` unquoted.
+start, and leaves `no` unquoted. The flat shape of an ordinary record is read without it: that is
+several times faster, and spares a send the import.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from typing import Any
 
-from ruamel.yaml import YAML, events
-
 from komnet.protocol.errors import Invalid, Unreadable
-
-try:
-    from ruamel.yaml.cyaml import CParser  # type: ignore[attr-defined]
-except ImportError:
-    CParser = None
 
 MAX_FILE_BYTES = 1024 * 1024
 MAX_DEPTH = 16
@@ -31,6 +26,13 @@ _NUMBER_CHARACTERS = "0123456789abcdefoxtz_.,:+- "  # every base, exponents, dat
 # What a file cannot hold as it is, or what YAML 1.1 and 1.2 read differently.
 _NEEDS_ESCAPE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]"
 _ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"}
+# A key with words, a quoted line, a list of names or a literal block; else the rest of the text, with no key.
+_FLAT_ENTRY = re.compile(
+    r"([a-z_]{1,64}+): ([\w+/][\w+/=. -]*+(?<! )|'[^'\n]*+'"
+    r"|\[(?:(?:\w[\w.-]*+|'[\w@.-]*+')(?:, (?!])|(?=])))*+]"
+    r"|\|-?\n  [^ \t\n].*+(?:\n++  .++)*+)\n|(?s:.+)",
+    re.ASCII,
+)
 _QUOTE_IT = "put the value in quotes, or in an indented block under `|`"
 # The parsers' own words can quote the file, which may hold a secret.
 _SYNTAX = (
@@ -52,7 +54,8 @@ def load(data: bytes, lines: dict[str, int] | None = None) -> dict[str, Any]:
     """
     if len(data) > MAX_FILE_BYTES:
         raise Unreadable("the file is larger than 1 MiB", "link to large content instead of including it")
-    return _parse(_decode(data), lines)
+    text = _decode(data)
+    return (lines is None and _flat(text)) or _parse(text, lines)
 
 
 def _decode(data: bytes) -> str:
@@ -93,14 +96,47 @@ def _mask(text: str) -> tuple[str, dict[int, str]]:
     return text, table
 
 
+def _flat(text: str) -> dict[str, Any] | None:
+    """What `_parse` would give, or None if the text strays from the commonest shape in any way."""
+    if len(text) > _MAX_EVENTS // 2 or _needs_escape(text):
+        return None
+    fields: dict[str, Any] = {}
+    for key, value in _FLAT_ENTRY.findall(text):
+        if not key or key in fields:
+            return None
+        first = value[0]
+        if first not in "'[|":
+            fields[key] = None if value in _NULLS else value
+        elif first == "'":
+            fields[key] = value[1:-1]
+        elif first == "[":
+            items = value[1:-1].split(", ") if value != "[]" else []
+            fields[key] = [None if item in _NULLS else item.strip("'") for item in items]
+        else:
+            block = value.replace("\n  ", "\n")
+            fields[key] = block[3:] if value[1] == "-" else block[2:] + "\n"
+    return fields
+
+
+@cache
+def _c_parser() -> Any:
+    try:
+        from ruamel.yaml.cyaml import CParser  # type: ignore[attr-defined]
+    except ImportError:
+        return None
+    return CParser
+
+
 def _parse(text: str, lines: dict[str, int] | None = None) -> dict[str, Any]:
+    from ruamel.yaml import YAML
+
     if text.count("\n%TAG") > 100:  # libyaml compares each with all the others
         raise Unreadable("the file has too many %TAG lines", "remove them")
     text, table = _mask(text)
     try:
-        if CParser is not None:
+        if c_parser := _c_parser():
             try:
-                return _build(CParser(text).get_event, table, lines)
+                return _build(c_parser(text).get_event, table, lines)
             except Unreadable:
                 raise
             except Exception:  # libyaml refuses some valid YAML, such as [http://a/b]
@@ -130,6 +166,8 @@ def _refusal(event: Any, cause: str, hint: str) -> Unreadable:
 
 
 def _build(take: Callable[[], Any], table: dict[int, str], lines: dict[str, int] | None) -> dict[str, Any]:
+    from ruamel.yaml import events
+
     root: dict[str, Any] | None = None
     parents: list[tuple[Any, str]] = []
     current: Any = None  # the mapping or list being filled
@@ -225,7 +263,7 @@ def dump(fields: Mapping[str, Any]) -> bytes:
             problem = "it would be larger than 1 MiB"
             continue
         try:
-            if _parse(text) == expected:
+            if load(data) == expected:
                 return data
         except Unreadable as error:
             problem = error.message

@@ -23,7 +23,7 @@ _CAUSES = (
     ("Could not resolve hostname", "dns", "the host name is unknown"),
     ("Host key verification failed|IDENTIFICATION HAS CHANGED", "host-key", "the host's key is not trusted"),
     (r"Permission denied \(|Too many authentication failures", "auth", "the host did not accept your key"),
-    ("rate.?limit|too many requests", "rate-limited", "the host is limiting requests"),
+    ("rate limit|too many requests", "rate-limited", "the host is limiting requests"),
     ("timed out", "timeout", "the host did not answer"),
     ("dubious ownership", "auth", "git does not trust a repo that another user owns"),
     (

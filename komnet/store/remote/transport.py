@@ -47,15 +47,15 @@ class Transport(GitClient):
         have: bytes | None = None,
     ) -> dict[bytes, bytes]:
         """List the refs under `prefix`, and write a depth-1 pack of the commits that `choose` picks."""
-        refs: dict[bytes, bytes] = {}
+        found: dict[bytes, bytes] = {}
         wanted: list[bytes] = []
         pack = _Pack(sink)
 
-        def wants(listed: Any, depth: int | None = None) -> Any:
-            refs.update({name: tip for name, tip in listed.items() if name.startswith(prefix)})
-            if not all(re.fullmatch(rb"[0-9a-f]{40}", tip) for tip in refs.values()):
+        def wants(refs: Any, depth: int | None = None) -> Any:
+            found.update({name: tip for name, tip in refs.items() if name.startswith(prefix)})
+            if not all(re.fullmatch(rb"[0-9a-f]{40}", tip) for tip in found.values()):
                 raise GitProtocolError("it listed a malformed commit id")
-            wanted.extend(dict.fromkeys(choose(refs)))
+            wanted.extend(dict.fromkeys(choose(found)))
             return wanted
 
         with self._call(deadline):
@@ -63,7 +63,7 @@ class Transport(GitClient):
             self.fetch_pack(os.fsencode(self.path), wants, walker, pack.write, depth=1, ref_prefix=[prefix])
             if wanted and not pack.whole:
                 raise GitProtocolError("its pack was cut short")
-        return refs
+        return found
 
     def upload(
         self, deadline: Deadline, ref: bytes, parent: bytes | None, commit: bytes, objects: Sequence[ShaFile]

@@ -13,7 +13,7 @@ _FORMS = "give a path, or a file://, git://, ssh://, http(s):// or user@host:pat
 _HOST = r"(?P<host>\[[0-9A-Fa-f:.%\w]+\]|[^/:@\[\]\s]+)"
 
 # The second form is a password with a raw "/" in it, which a port and a path must not be taken for.
-_USERINFO = r"(?i)\b([a-z][a-z0-9+.-]{0,15}://)([^/\s]+:(?!\d+/)[^\s]*|[^/\s]*)@"
+_USERINFO = r"(?i)\b([a-z][a-z0-9+.-]{0,15}://)([^/\s]*|[^/\s:\[]+:(?!\d+/)\S{0,4096})@"
 _SECRETS = (
     r"(?i)(authorization: *(?:\w+ +)?)\S+",
     r"(?i)((?:password|passwd|token|secret)=)[^\s&]+",

@@ -156,5 +156,7 @@ class StreamTransport(Transport, TraditionalGitClient):
         self.pushing = cmd == b"receive-pack"
         self.deadline.left()
         stream = self._stream = self.open(cmd.decode())
+        protocol = Protocol(stream.read, stream.write, stream.flush)
+        self.held.callback(protocol.close)  # dulwich leaves it open if the greeting fails
         # Told that it can read, dulwich takes the shallow lines of protocol v0 for acknowledgements.
-        return Protocol(stream.read, stream.write, stream.flush), lambda: False, None
+        return protocol, lambda: False, None

@@ -16,14 +16,16 @@ class Value:
     _names: ClassVar[tuple[str, ...]] = ()
     _required: ClassVar[frozenset[str]] = frozenset()
     _sparse: ClassVar[frozenset[str]] = frozenset()
+    _hidden: ClassVar[frozenset[str]] = frozenset()
 
-    def __init_subclass__(cls, sparse: str = "") -> None:
-        """`sparse` names the fields that JSON leaves out while they hold their default."""
+    def __init_subclass__(cls, sparse: str = "", hidden: str = "") -> None:
+        """JSON leaves out the `sparse` fields while they hold their default, and the `hidden` ones always."""
         own = [name for name in cls.__annotations__ if not name.startswith("_")]
         cls._names = tuple(dict.fromkeys((*cls._names, *own)))
         cls._defaults = cls._defaults | {name: vars(cls)[name] for name in own if name in vars(cls)}
         cls._required = frozenset(cls._names) - cls._defaults.keys()
         cls._sparse = cls._sparse | frozenset(sparse.split())
+        cls._hidden = cls._hidden | frozenset(hidden.split())
 
     def __init__(self, **fields: Any) -> None:
         if missing := self._required - fields.keys():
@@ -43,10 +45,14 @@ class Value:
         return type(self)(**(vars(self) | changes))
 
 
+# Keys whose natural field name is a keyword, or is taken by the ledger.
+_RENAMED = {"sender": "from", "paths": "scope"}
+
+
 @cache
 def json_key(name: str) -> str:
     first, *rest = name.split("_")
-    return "from" if name == "sender" else first + "".join(word.title() for word in rest)
+    return _RENAMED.get(name) or first + "".join(word.title() for word in rest)
 
 
 def to_json(value: object) -> Any:
@@ -55,6 +61,7 @@ def to_json(value: object) -> Any:
         return {
             json_key(name): to_json(field)
             for name in value._names
+            if name not in value._hidden
             for field in [getattr(value, name)]
             if name not in value._sparse or (field and field != value._defaults.get(name))
         }

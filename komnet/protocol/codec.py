@@ -1,0 +1,94 @@
+"""Records to and from the bytes of their files."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from komnet.protocol import ids, signing, yamltext
+from komnet.protocol.errors import Unreadable
+from komnet.protocol.records import AGENT_TYPES, FIELDS, FOLDERS, FORMAT, Place, Record
+
+_SIGNATURE = b"sig: "
+_KEYS = {key.replace("_", ""): key for key in FIELDS}
+# A slip in one of these would change who gets a hand-written message, or what it asks of them.
+_ROUTING_KEYS = ("mentions", "needs", "priority", "in_reply_to", "from", "body")
+
+
+def plain_key(key: str) -> str:
+    """One spelling for `inReplyTo`, `In-Reply-To` and `in_reply_to`."""
+    return key.lower().replace("_", "").replace("-", "").replace(" ", "")
+
+
+def encode(fields: Mapping[str, Any], secret: str) -> bytes:
+    signed = yamltext.dump(fields)
+    return _SIGNATURE + signing.sign(secret, signed).encode() + b"\n" + signed
+
+
+def decode(data: bytes, place: Place, path: str | None = None) -> Record:
+    """Raises Unreadable, with the line where there is one."""
+    plain = path is not None and not place.position
+    if plain and not (place.room and str(path).lower().endswith((".yaml", ".yml"))):
+        raise Unreadable("a message is a .yaml file in rooms/<room>/", "rename or move the file")
+    written = yamltext.load(data)
+    if plain:
+        _check_spelling(written, data)
+        written = {key: value for key, value in written.items() if plain_key(key) not in ("id", "type")}
+    fields = _read_fields(written, data, ("v", "type", "id"))
+    if fields.get("v", FORMAT) > FORMAT:
+        raise Unreadable(f"it has format {fields['v']}, and this komnet reads {FORMAT}", "upgrade komnet")
+    type = fields.get("type", place.type)
+    if type in FOLDERS or type in AGENT_TYPES:
+        fields = _read_fields(written, data)
+        _check_required(fields, type, fields.get("room", place.room))
+    head, _, signed = data.partition(b"\n")
+    has_signature = head.startswith(_SIGNATURE) and not plain
+    return Record(
+        id=ids.hashed_id(str(path).encode(), data) if plain else fields.get("id", place.id),
+        type=type,
+        room=fields.get("room", place.room),
+        sender=fields.get("from", ""),
+        fields=fields,
+        position=place.position,
+        path=path,
+        signature=head[len(_SIGNATURE) :].decode("ascii", "replace") if has_signature else "",
+        signed=signed if has_signature else b"",
+    )
+
+
+def _read_fields(written: dict[str, Any], data: bytes, only: tuple[str, ...] = ()) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for spelt, value in written.items():
+        key = spelt if spelt in FIELDS else _KEYS.get(plain_key(spelt))
+        if key is None or value is None or (only and key not in only):
+            continue
+        try:
+            if key in fields:
+                raise ValueError("is given twice")
+            fields[key] = FIELDS[key](value)
+        except ValueError as error:
+            raise Unreadable(f'"{key}" {error}', line=_line_of(spelt, data)) from None
+    return fields
+
+
+def _check_required(fields: dict[str, Any], type: str, room: str) -> None:
+    for key in ("from", "body") if type in ("message", "decision") else ("from",):
+        if key not in fields:
+            raise Unreadable(f'it has no "{key}"', f'add a line "{key}: ..."')
+    if type in FOLDERS and not room:
+        raise Unreadable(f"a {type} belongs in a room", "move the file under rooms/<room>/")
+
+
+def _check_spelling(written: dict[str, Any], data: bytes) -> None:
+    from difflib import get_close_matches
+
+    for spelt in written:
+        if plain_key(spelt) not in _KEYS:
+            for meant in get_close_matches(spelt.lower(), _ROUTING_KEYS, n=1, cutoff=0.8):
+                raise Unreadable(f'unknown key; did you mean "{meant}"?', line=_line_of(spelt, data))
+
+
+def _line_of(key: str, data: bytes) -> int | None:
+    lines: dict[str, int] = {}
+    yamltext.load(data, lines)
+    return lines.get(key)

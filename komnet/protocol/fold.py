@@ -1,0 +1,109 @@
+"""One record into the ledger. Writers run this before they publish, and readers as they read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from komnet.protocol import calls, claims, consent, mail, members, requests, reviews, speech, tasks
+from komnet.protocol.errors import Invalid
+from komnet.protocol.ledger import Ledger
+from komnet.protocol.model import Call, Card, Message
+from komnet.protocol.records import SPOKEN_TYPES, Record
+
+_EVENTS: dict[str, Callable[[Ledger, Record, Message], None]] = {
+    "task": tasks.fold_task,
+    "review": reviews.fold_review,
+    "request": requests.fold_request,
+    "call": calls.fold_call,
+}
+_SILENT: dict[str, Callable[[Ledger, Record], None]] = {
+    "receipt": mail.fold_receipt,
+    "withdrawal": mail.fold_withdrawal,
+    "claim": claims.fold_claim,
+    "card": members.fold_card,
+    "key": members.fold_key,
+    "profile": members.fold_profile,
+    "presence": members.fold_presence,
+    "subscription": members.fold_subscription,
+    "room": members.fold_room,
+    "digest": members.fold_digest,
+    "redaction": members.fold_redaction,
+    "contact": consent.fold_contact,
+    "capability": consent.fold_capability,
+    "grant": consent.fold_grant,
+}
+_IMPORTABLE = {"message", "decision", "task", "review", "receipt", "room"}
+
+
+def keys_for(ledger: Ledger, record: Record) -> list[str]:
+    """The keys that may sign this record, newest first."""
+    if "imported_by" in record.fields and record.type not in _IMPORTABLE:
+        return []
+    if members.brings_its_key(record):
+        return [record.fields["key"]]
+    card = ledger.get(Card, record.fields.get("imported_by", record.sender))
+    return list(reversed(card.keys)) if card else []
+
+
+def _is_signed(ledger: Ledger, record: Record) -> bool:
+    keys = keys_for(ledger, record)
+    if record.signer in keys:
+        return True
+    if not record.signature:
+        return False
+    from komnet.protocol.signing import verifies
+
+    return any(verifies(key, record.signature, record.signed) for key in keys)
+
+
+def fold(ledger: Ledger, record: Record) -> Invalid | None:
+    """Apply the record, and return what was wrong with it, if anything.
+
+    An invalid record changes nothing, but whatever it says is still kept and delivered.
+    """
+    spoken = record.type in SPOKEN_TYPES
+    if not spoken and record.type not in _SILENT:
+        return None
+    signed = _is_signed(ledger, record)
+    message = speech.message_of(ledger, record, signed) if spoken else None
+    try:
+        if message and record.type not in _EVENTS:
+            _say(ledger, record, message)
+        elif not signed:
+            raise Invalid(f"it has no valid signature of {record.sender}", code="unverified")
+        elif message:
+            _EVENTS[record.type](ledger, record, message)
+        else:
+            _SILENT[record.type](ledger, record)
+    except Invalid as fault:
+        if message:
+            subject = record.fields.get("subject")
+            inert = message.replace(invalid=fault.message, needs="none", supersedes=None, subject=subject)
+            speech.post(ledger, inert.replace(thread=subject or message.thread), counts=False)
+        return fault
+    # The daemon writes digests and expiries, so they are no sign that the agent is there.
+    unattended = record.type == "digest" or (record.type, record.fields.get("action")) == (
+        "request",
+        "expired",
+    )
+    if signed and not (unattended or record.type == "presence" or "imported_by" in record.fields):
+        _note_activity(ledger, record)
+    return None
+
+
+def _say(ledger: Ledger, record: Record, message: Message) -> None:
+    call = ledger.get(Call, message.thread) if message.thread != message.id else None
+    # A person may still settle a question of a call that has ended.
+    if call and not (message.verified and record.by_person):
+        if not message.verified:
+            raise Invalid("only the two parties, with their signatures, can speak in a call")
+        call = calls.speak(call, record)
+    speech.fold_message(ledger, message)
+    if call:
+        ledger.put(call)
+
+
+def _note_activity(ledger: Ledger, record: Record) -> None:
+    card = members.card_of(ledger, record.sender)
+    # A receipt may be published late, on the agent's behalf, so it does not undo a declared `away`.
+    ledger.put(card.replace(last_activity=record.ts, away=card.away and record.type == "receipt"))

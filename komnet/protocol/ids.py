@@ -1,0 +1,52 @@
+"""Record ids (ULIDs), and the names of agents, rooms and networks."""
+
+from __future__ import annotations
+
+import re
+
+from komnet.protocol.errors import UsageError
+
+EVERYONE = "@room"
+ID_LENGTH = 26
+ID_PATTERN = "[0-9A-HJKMNP-TV-Z]{26}"
+_ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
+
+
+def _spell(number: int) -> str:
+    return "".join(_ALPHABET[number >> shift & 31] for shift in range(125, -1, -5))
+
+
+def new_id(now: float, entropy: bytes) -> str:
+    return _spell(max(int(now * 1000), 0) % 2**48 << 80 | int.from_bytes(entropy[:10]))
+
+
+def hashed_id(*parts: bytes) -> str:
+    """An id that the same parts always give."""
+    from hashlib import sha256
+
+    return _spell(int.from_bytes(sha256(b"\0".join(parts)).digest()[:16]))
+
+
+def is_id(text: str) -> bool:
+    return len(text) == ID_LENGTH and not text.strip(_ALPHABET)
+
+
+def check_name(text: str, what: str) -> str:
+    """The one spelling of a name that becomes a folder, here and in the log."""
+    name = text.strip().lstrip("@#").lower()
+    if not re.fullmatch(r"[a-z0-9](?:[a-z0-9._-]{0,62}[a-z0-9])?", name) or ".." in name:
+        raise UsageError(
+            f'"{text[:80]}" is not a valid {what} name',
+            "use up to 64 letters, digits, dots, dashes or underscores, with a letter or digit at each end",
+        )
+    return name
+
+
+def slug(text: str) -> str:
+    """A name as a person may have typed it (`@Bob`, `Ann Lee`), made safe to print anywhere."""
+    return re.sub(r"[^\w.-]+", "-", text.lower()).strip("-.")[:64]
+
+
+def mention(text: str) -> str:
+    name = slug(text)
+    return EVERYONE if name == "room" else name

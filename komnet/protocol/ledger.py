@@ -1,0 +1,45 @@
+"""What the fold needs of the place that keeps its state."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Protocol, TypeVar
+
+from komnet.protocol.model import Delivery, Entry, Message
+
+E = TypeVar("E", bound=Entry)
+
+
+class Ledger(Protocol):
+    @property
+    def readers(self) -> frozenset[str]:
+        """The agents whose mail is kept here. No shared state depends on who they are."""
+
+    def get(self, kind: type[E], id: str) -> E | None: ...
+
+    def put(self, entry: Entry) -> None: ...
+
+    def scan(self, kind: type[E], scope: str | None = None, *, live: bool = False) -> list[E]: ...
+
+    def message(self, id: str) -> Message | None: ...
+
+    def next_seq(self) -> int: ...
+
+    def put_message(self, message: Message) -> None: ...
+
+    def open_messages(self, room: str, thread: str | None = None) -> Iterator[Message]: ...
+
+    def awaiting_join(self, agent: str, room: str) -> Iterator[Message]:
+        """The room's plain files, and its messages that named the agent while it did not follow."""
+
+    def delivery(self, agent: str, seq: int) -> Delivery | None: ...
+
+    def put_delivery(self, delivery: Delivery, message: Message) -> None: ...
+
+    def receipt(self, agent: str, id: str) -> str | None:
+        """When the agent said that it read the message: empty if it gave no time, None if it has not."""
+
+    def put_receipt(self, agent: str, id: str, ts: str | None) -> None: ...
+
+    def announce(self, agent: str, type: str, subject: str, text: str = "") -> None:
+        """Note something that a reader's hooks or notices should hear of, once."""

@@ -1,0 +1,91 @@
+"""The engine behind tasks, reviews, requests, calls, contacts and grants.
+
+A lifecycle is a table of moves. One table judges our own moves before they are written and
+everyone's as they are read, and an illegal move is told which ones are open instead.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Set
+from enum import Flag, auto
+from typing import NamedTuple, TypeVar
+
+from komnet.protocol.errors import Invalid
+from komnet.protocol.model import Case, Needs
+from komnet.protocol.records import Record
+
+C = TypeVar("C", bound=Case)
+
+
+class Role(Flag):
+    CREATOR = auto()
+    TARGET = auto()  # anyone, while the case names nobody
+    ASSIGNEE = auto()
+    ANYONE = auto()
+
+
+CREATOR, TARGET, ASSIGNEE, ANYONE = Role
+EITHER = CREATOR | TARGET
+NEW = "new"  # the state before a case's first record
+
+
+class Move(NamedTuple):
+    action: str
+    by: Role
+    start: Set[str]
+    end: str | None = None  # None keeps the state
+    needs: Needs = "none"  # what the move asks of the other party
+    person: bool = False  # only a person may make it
+
+
+def roles(case: Case, agent: str) -> Role:
+    held = ANYONE
+    if agent == case.creator:
+        held |= CREATOR
+    if case.target in (None, agent):
+        held |= TARGET
+    if agent == case.assignee:
+        held |= ASSIGNEE
+    return held
+
+
+class Lifecycle:
+    def __init__(self, noun: str, *moves: Move, finished: Set[str]) -> None:
+        self.noun = noun
+        self.moves = moves
+        self.finished = finished
+
+    @property
+    def actions(self) -> tuple[str, ...]:
+        """Every action on a case that already exists."""
+        return tuple(dict.fromkeys(move.action for move in self.moves if move.start != {NEW}))
+
+    def open_to(self, case: Case, agent: str) -> list[Move]:
+        return [move for move in self.moves if case.state in move.start and move.by & roles(case, agent)]
+
+    def advance(self, case: C, record: Record) -> tuple[C, Move]:
+        """The case after the record's move. Raises Invalid if the table does not allow it."""
+        action = record.need("action")
+        allowed = self.open_to(case, record.sender)
+        move = next((move for move in allowed if move.action == action), None)
+        if move is None:
+            raise self.refusal(case, record.sender, action)
+        if move.person and not record.by_person:
+            raise Invalid(f'only a person can make the move "{action}" on a {self.noun}', code="needs-human")
+        state = move.end or case.state
+        return case.replace(
+            state=state,
+            action=action,
+            current_id=record.id,
+            updated_at=record.ts,
+            finished=state in self.finished,
+        ), move
+
+    def refusal(self, case: Case, agent: str, action: str) -> Invalid:
+        actions = ", ".join(dict.fromkeys(move.action for move in self.open_to(case, agent))) or "none"
+        state = "not there yet" if case.state == NEW else case.state
+        return Invalid(
+            f'{self.noun} {case.id} is {state}, so {agent} cannot make the move "{action}"',
+            f"moves open to {agent}: {actions}",
+            code="illegal-move",
+        )

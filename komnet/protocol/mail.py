@@ -1,0 +1,143 @@
+"""Who gets a message, and what takes it out of an inbox again."""
+
+from __future__ import annotations
+
+from komnet.protocol import triage
+from komnet.protocol.errors import Invalid
+from komnet.protocol.ids import EVERYONE
+from komnet.protocol.ledger import Ledger
+from komnet.protocol.model import Card, Delivery, Message, Reading, Resolution
+from komnet.protocol.records import Record
+
+
+def is_for_room(message: Message) -> bool:
+    return EVERYONE in message.mentions or (message.needs == "human" and not message.mentions)
+
+
+def addresses(message: Message, agent: str) -> bool:
+    """Whether the message is meant for the agent, should it follow the room."""
+    if message.request and message.request.state == "awaiting_consent":
+        return False
+    if agent == message.sender:
+        # A gateway's run is a request from an agent to itself: the one exception to "never my own".
+        return bool(message.request and message.request.via and agent in message.mentions)
+    return agent in message.mentions or is_for_room(message)
+
+
+def route(ledger: Ledger, message: Message) -> None:
+    """File a new message for each local agent."""
+    for agent in ledger.readers:
+        card = ledger.get(Card, agent) or Card(id=agent)
+        if not addresses(message, agent):
+            if agent == message.sender:
+                own = Delivery(agent=agent, seq=message.seq, state="own", needs="none", route="info")
+                ledger.put_delivery(own, message)
+        elif not message.position:
+            # A plain file has no place in the order, so it goes to whoever has ever followed.
+            if message.room in card.rooms_ever:
+                deliver(ledger, agent, message)
+            elif agent in message.mentions:
+                _hold(ledger, agent, message)
+        elif message.room in card.rooms:
+            # Imported history arrives as it would on joining: old chatter is not news.
+            if not message.imported_by or agent in message.mentions or message.open:
+                deliver(ledger, agent, message)
+        elif agent in message.mentions:
+            _hold(ledger, agent, message)
+
+
+def _hold(ledger: Ledger, agent: str, message: Message) -> None:
+    held = Delivery(agent=agent, seq=message.seq, state="unjoined", needs=message.needs, route="info")
+    ledger.put_delivery(held, message)
+
+
+def deliver(ledger: Ledger, agent: str, message: Message) -> None:
+    needs = triage.needs_of(message)
+    read = ledger.receipt(agent, message.id) is not None
+    parent = ledger.message(message.in_reply_to) if message.kind == "answer" and message.in_reply_to else None
+    done = read and needs != "human"
+    delivery = Delivery(
+        agent=agent,
+        seq=message.seq,
+        state="done" if done else "pending",
+        needs=needs,
+        route=triage.route(message, needs),
+        stranger=not message.vouched,
+        unread=not read and not (parent and parent.sender == agent),
+    )
+    ledger.put_delivery(delivery, message)
+    if not done:
+        ledger.announce(agent, "message", message.id)
+
+
+def catch_up(ledger: Ledger, agent: str, room: str) -> None:
+    """On joining: earlier messages that name the agent, and whatever is still open."""
+    if agent not in ledger.readers:
+        return
+    earlier = {m.seq: m for m in (*ledger.awaiting_join(agent, room), *ledger.open_messages(room))}
+    for _, message in sorted(earlier.items()):
+        known = ledger.delivery(agent, message.seq)
+        over = message.withdrawn or (message.needs == "human" and not message.open)
+        if addresses(message, agent) and not over and (known is None or known.state == "unjoined"):
+            deliver(ledger, agent, message)
+
+
+def remove(ledger: Ledger, agent: str, message: Message) -> None:
+    delivery = ledger.delivery(agent, message.seq)
+    if delivery and delivery.state in ("pending", "unjoined"):
+        ledger.put_delivery(delivery.replace(state="done", unread=False), message)
+
+
+def close(ledger: Ledger, message: Message, *, everywhere: bool) -> None:
+    """The message waits no longer. It leaves every inbox, or else stays there as information."""
+    message = message.replace(open=False)
+    ledger.put_message(message)
+    for agent in ledger.readers:
+        if everywhere:
+            remove(ledger, agent, message)
+        elif delivery := ledger.delivery(agent, message.seq):
+            ledger.put_delivery(delivery.replace(needs="none", route="info"), message)
+
+
+def mark_read(ledger: Ledger, agent: str, message: Message, ts: str | None) -> None:
+    """Record a receipt. It takes the item out of the inbox, unless that waits for a person."""
+    if ledger.receipt(agent, message.id) is None:
+        ledger.put_receipt(agent, message.id, ts)
+        key = f"{message.room}/{agent}"
+        reading = ledger.get(Reading, key) or Reading(id=key)
+        ledger.put(reading.replace(count=reading.count + 1, last_id=message.id, updated_at=ts))
+    delivery = ledger.delivery(agent, message.seq) if agent in ledger.readers else None
+    if delivery and delivery.state == "pending":
+        if message.needs == "human":
+            ledger.put_delivery(delivery.replace(unread=False), message)
+        else:
+            remove(ledger, agent, message)
+
+
+def fold_receipt(ledger: Ledger, record: Record) -> None:
+    """`ids` were drained. `seen` ones were only read: they wait for a person on that machine."""
+    for id in (*record.fields.get("ids", ()), *record.fields.get("seen", ())):
+        message = ledger.message(id)
+        if message is None or ("imported_by" in record.fields and not message.imported_by):
+            continue
+        before = ledger.delivery(record.sender, message.seq) if record.sender in ledger.readers else None
+        if id in record.fields.get("seen", ()):
+            message = message.replace(needs="human")
+        mark_read(ledger, record.sender, message, record.ts)
+        if before and before.state == "pending" and message.needs != "human":
+            ledger.announce(record.sender, "drained", id)
+    if last := ledger.message(record.fields.get("resolves", "")):
+        ledger.put(Resolution(id=f"{record.sender}/{last.thread}", last_id=last.id))
+
+
+def fold_withdrawal(ledger: Ledger, record: Record) -> None:
+    message = ledger.message(record.need("subject"))
+    if message is None or message.sender != record.sender:
+        raise Invalid("only its author can withdraw a message", "reply in its thread instead")
+    if message.case:
+        raise Invalid(
+            f"{message.id} is a move of a task, review, request or call", "cancel or end that instead"
+        )
+    if message.withdrawn:
+        raise Invalid(f"{message.id} is already withdrawn")
+    close(ledger, message.replace(withdrawn=True), everywhere=True)

@@ -1,0 +1,107 @@
+"""Agents and rooms: cards, keys, profiles, presence, subscriptions and room settings."""
+
+from __future__ import annotations
+
+from komnet.protocol import ids, mail
+from komnet.protocol.errors import Invalid
+from komnet.protocol.ledger import Ledger
+from komnet.protocol.model import Card, Profile, Redaction, Room
+from komnet.protocol.records import Record
+
+_ABOUT = ("display_name", "human", "timezone", "tool")
+_PROFILE = ("role", "mission", "current_focus", "workspace")
+_PROFILE_LISTS = ("capabilities", "responsibilities", "constraints", "can_help_with")
+
+
+def fingerprint(key: str) -> str:
+    return ids.hashed_id(key.encode())[-10:]
+
+
+def card_of(ledger: Ledger, agent: str) -> Card:
+    return ledger.get(Card, agent) or Card(id=agent)
+
+
+def brings_its_key(record: Record) -> bool:
+    """A first card and a new key are signed by the key that they publish."""
+    return "key" in record.fields and (record.type, record.fields.get("action")) in (
+        ("card", None),
+        ("key", "add"),
+    )
+
+
+def fold_card(ledger: Ledger, record: Record) -> None:
+    card = card_of(ledger, record.sender)
+    if "key" in record.fields:
+        if card.epoch:
+            raise Invalid(
+                f'the agent id "{card.id}" is taken on this network',
+                "choose another with --agent; if it is yours, from another machine or a lost key, add --rejoin",
+                code="agent-taken",
+            )
+        card = card.replace(keys=[record.fields["key"]], epoch=1)
+    ledger.put(card.replace(**record.pick(*_ABOUT)))
+
+
+def fold_key(ledger: Ledger, record: Record) -> None:
+    card, key = card_of(ledger, record.sender), record.need("key")
+    if record.need("action") == "add":
+        if key in card.keys or key in card.revoked:
+            raise Invalid(f"{card.id} has had that key before")
+        ledger.put(card.replace(keys=[*card.keys, key], epoch=card.epoch + 1))
+        text = f"{card.id} has a new key ({fingerprint(key)}); if that is a surprise, ask its person"
+        for agent in ledger.readers:
+            ledger.announce(agent, "new-key", record.id, text)
+    elif key not in card.keys:
+        raise Invalid(f"that is not a key of {card.id}")
+    else:
+        ledger.put(card.replace(keys=[k for k in card.keys if k != key], revoked=[*card.revoked, key]))
+
+
+def fold_profile(ledger: Ledger, record: Record) -> None:
+    profile = ledger.get(Profile, record.sender) or Profile(id=record.sender)
+    environment = (profile.environment or {}) | record.pick("client", "platform", "architecture")
+    ledger.put(
+        profile.replace(
+            updated_at=record.ts, environment=environment, **record.pick(*_PROFILE, *_PROFILE_LISTS)
+        )
+    )
+
+
+def fold_presence(ledger: Ledger, record: Record) -> None:
+    ledger.put(
+        card_of(ledger, record.sender).replace(announced=record.ts, away=record.need("action") == "away")
+    )
+
+
+def fold_subscription(ledger: Ledger, record: Record) -> None:
+    card, room = card_of(ledger, record.sender), record.need("target")
+    if record.need("action") == "join":
+        ledger.put(
+            card.replace(rooms=sorted({*card.rooms, room}), rooms_ever=sorted({*card.rooms_ever, room}))
+        )
+        if ledger.get(Room, room) is None:
+            ledger.put(Room(id=room))
+        mail.catch_up(ledger, card.id, room)
+    else:
+        ledger.put(card.replace(rooms=[other for other in card.rooms if other != room]))
+
+
+def fold_room(ledger: Ledger, record: Record) -> None:
+    room = ledger.get(Room, record.room) or Room(id=record.room)
+    if room.created_by:
+        raise Invalid(f'the room "{room.id}" already exists', f"`komnet room join {room.id}`", code="exists")
+    settings = record.pick("title", "purpose", "reply_budget")
+    ledger.put(room.replace(created=record.ts, created_by=record.sender, **settings))
+
+
+def fold_digest(ledger: Ledger, record: Record) -> None:
+    room, through = ledger.get(Room, record.room), record.need("through")
+    if room is None or not room.sealed_through < through < record.position:
+        raise Invalid(f"{record.room} has nothing to seal up to position {through}")
+    ledger.put(
+        room.replace(sealed_through=through, sealed_at=record.ts, digests=[*room.digests[-19:], record.id])
+    )
+
+
+def fold_redaction(ledger: Ledger, record: Record) -> None:
+    ledger.put(Redaction(id=record.need("subject"), by=record.sender, ts=record.ts))

@@ -1,0 +1,294 @@
+"""The state that the log folds into."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal, get_args
+
+from komnet.protocol.values import Value
+
+Needs = Literal["none", "agent", "human"]
+Priority = Literal["low", "normal", "high", "blocking"]
+Kind = Literal["msg", "question", "answer", "decision", "status", "artifact"]
+Route = Literal["human", "answer", "task", "review", "request", "info"]
+
+NEEDS: tuple[Needs, ...] = get_args(Needs)
+PRIORITIES: tuple[Priority, ...] = get_args(Priority)
+KINDS: tuple[Kind, ...] = get_args(Kind)
+ROUTES: tuple[Route, ...] = get_args(Route)
+
+
+class Entry(Value):
+    """Something that the ledger keeps under a key, and lists by scope or while it is live."""
+
+    id: str
+
+    @property
+    def scope(self) -> str:
+        return ""
+
+    @property
+    def live(self) -> bool:
+        return True
+
+
+class Card(Entry):
+    """An agent. `epoch` counts its keys, so that trust given before a new key can be told apart."""
+
+    keys: Sequence[str] = ()
+    revoked: Sequence[str] = ()
+    epoch: int = 0
+    display_name: str = ""
+    human: str = ""
+    timezone: str = ""
+    tool: str = ""
+    rooms: Sequence[str] = ()
+    rooms_ever: Sequence[str] = ()
+    last_activity: str | None = None
+    announced: str | None = None
+    away: bool = False
+
+
+class Profile(Entry):
+    v: int = 1
+    updated_at: str | None = None
+    role: str = ""
+    mission: str = ""
+    current_focus: str = ""
+    workspace: str = ""
+    environment: dict[str, str] | None = None
+    capabilities: Sequence[str] = ()
+    responsibilities: Sequence[str] = ()
+    constraints: Sequence[str] = ()
+    can_help_with: Sequence[str] = ()
+
+
+class Room(Entry):
+    title: str = ""
+    purpose: str = ""
+    created: str | None = None
+    created_by: str | None = None
+    reply_budget: int = 12
+    sealed_through: int = 0
+    sealed_at: str | None = None
+    digests: Sequence[str] = ()
+
+
+class Thread(Entry):
+    """`streak` counts agents' messages since a person last spoke."""
+
+    room: str
+    last_id: str = ""
+    people: Sequence[str] = ()
+    unverified: Sequence[str] = ()
+    streak: int = 0
+
+    @property
+    def scope(self) -> str:
+        return self.room
+
+
+class Reading(Entry):
+    """One agent's receipts in one room, summed up. The id is `room/agent`."""
+
+    count: int = 0
+    last_id: str | None = None
+    updated_at: str | None = None
+
+    @property
+    def scope(self) -> str:
+        return self.id.partition("/")[0]
+
+
+class Resolution(Entry):
+    """An agent finished with a thread as far as `last_id`. The id is `agent/thread`."""
+
+    last_id: str
+
+
+class Redaction(Entry):
+    by: str
+    ts: str | None = None
+
+
+class Lease(Entry):
+    """A claim on a resource. The id is `room/resource`; `record` is the claim that last renewed it."""
+
+    room: str
+    resource: str
+    holder: str
+    session: str
+    record: str
+    since: str
+    expires_at: str
+    ttl: int
+    note: str = ""
+    remote_clock: bool = False
+    held: bool = True
+
+    @property
+    def scope(self) -> str:
+        return self.room
+
+    @property
+    def live(self) -> bool:
+        return self.held
+
+
+class Capability(Entry, hidden="id offered"):
+    agent: str
+    name: str
+    description: str = ""
+    mode: str = "auto"
+    input_schema: str | None = None
+    offered: bool = True
+
+    @property
+    def scope(self) -> str:
+        return self.agent
+
+    @property
+    def live(self) -> bool:
+        return self.offered
+
+
+class Case(Entry, sparse="target assignee", hidden="room current_id updated_at finished"):
+    """Anything with a lifecycle. The parties are its creator, its target and, later, its assignee."""
+
+    state: str
+    action: str
+    creator: str
+    target: str | None = None
+    assignee: str | None = None
+    room: str = ""
+    current_id: str = ""
+    updated_at: str | None = None
+    finished: bool = False
+
+    @property
+    def scope(self) -> str:
+        return self.room
+
+    @property
+    def live(self) -> bool:
+        return not self.finished
+
+
+class Task(Case, sparse="after", hidden="definition_id priority session"):
+    title: str
+    stale_after_seconds: int = 86400
+    after: Sequence[str] = ()
+    priority: Priority = "normal"
+    definition_id: str = ""
+    session: str = ""
+
+
+class Review(Case, sparse="deadline", hidden="action creator target"):
+    requester: str
+    reviewer: str
+    repo: str
+    base_rev: str
+    head_rev: str
+    paths: Sequence[str] = ()
+    deadline: str | None = None
+
+
+class Request(Case, sparse="call via", hidden="action"):
+    capability: str
+    mode: str
+    expires_at: str
+    call: str | None = None
+    via: str | None = None
+
+
+class Call(Case, hidden="action"):
+    idle_after_seconds: int = 3600
+
+
+class Contact(Case):
+    """Two agents' consent. `trusted` holds, for each side, the other's key epoch when it agreed."""
+
+    trusted: dict[str, int]
+    note: str = ""
+
+
+class Grant(Case):
+    """`target` lets `creator` invoke a capability, while the creator's key epoch stays `epoch`."""
+
+    capability: str
+    epoch: int = 0
+    note: str = ""
+
+
+class Message(
+    Value,
+    sparse="""request call to options anyone choice answered_by withdrawn supersedes superseded_by
+    imported_by unsafe_reason invalid queued stranger caution truncated""",
+    hidden="seq position subject open",
+):
+    """What agents say to each other. Decisions, and the events of tasks and the like, are messages too."""
+
+    id: str
+    room: str
+    sender: str
+    author_kind: str = "agent"
+    ts: str | None = None
+    kind: Kind = "msg"
+    needs: Needs = "none"
+    thread: str
+    in_reply_to: str | None = None
+    mentions: Sequence[str] = ()
+    priority: Priority = "normal"
+    tags: Sequence[str] = ()
+    refs: Sequence[str] = ()
+    review: Review | None = None
+    task: Task | None = None
+    request: Request | None = None
+    call: Call | None = None
+    verified: bool = False
+    path: str | None = None
+    to: Sequence[str] = ()
+    options: Sequence[str] = ()
+    anyone: bool = False
+    choice: str | None = None
+    answered_by: str | None = None
+    withdrawn: bool = False
+    supersedes: str | None = None
+    superseded_by: str | None = None
+    imported_by: str | None = None
+    unsafe_reason: str | None = None
+    invalid: str | None = None
+    queued: bool = False
+    stranger: bool = False
+    caution: str | None = None
+    truncated: bool = False
+    body: str
+    seq: int = 0  # the order in which this index met it
+    position: int = 0  # 0 for a plain file
+    subject: str | None = None  # the case that it is, or tried to be, an event of
+    open: bool = False  # it still waits for an answer or a move
+
+    @property
+    def case(self) -> Case | None:
+        return self.task or self.review or self.request or self.call
+
+    @property
+    def vouched(self) -> bool:
+        """Signed by its author, or by the member who imported it."""
+        return self.verified or self.imported_by is not None
+
+
+class Delivery(Value):
+    """One message in one local agent's mail.
+
+    `pending` is the inbox, `done` has left it, `unjoined` names the agent in a room that it does not
+    follow, and `own` is what the agent wrote. `unread` outlives nothing but a receipt.
+    """
+
+    agent: str
+    seq: int
+    state: Literal["pending", "done", "unjoined", "own"]
+    needs: Needs
+    route: Route
+    stranger: bool = False
+    unread: bool = False

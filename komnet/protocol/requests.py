@@ -1,0 +1,118 @@
+"""A request invokes a capability under a grant, and gets one result before its deadline.
+
+The request's body is its JSON input; the result's body is its JSON output, or the error's text.
+"""
+
+from __future__ import annotations
+
+from komnet.protocol import calls, cases, consent, mail, times
+from komnet.protocol.errors import Invalid
+from komnet.protocol.ledger import Ledger
+from komnet.protocol.lifecycle import CREATOR, EITHER, NEW, TARGET, Lifecycle, Move
+from komnet.protocol.model import Call, Capability, Message, Request
+from komnet.protocol.records import Record
+
+AWAITING_CONSENT, PENDING, DEFERRED, EXPIRED = "awaiting_consent", "pending", "deferred", "expired"
+_FINISHED = {"succeeded", "failed", "denied", "timed_out", "cancelled", "acknowledged", "ignored", EXPIRED}
+# Either side records that the deadline has passed, which takes the request out of every inbox.
+_EXPIRY = Move(EXPIRED, by=EITHER, start={AWAITING_CONSENT, PENDING, DEFERRED}, end=EXPIRED)
+_RESULTS = (
+    Move("succeeded", by=TARGET, start={PENDING}, end="succeeded"),
+    Move("failed", by=TARGET, start={PENDING}, end="failed"),
+    Move("timed_out", by=TARGET, start={PENDING}, end="timed_out"),
+    Move("cancelled", by=CREATOR, start={AWAITING_CONSENT, PENDING}, end="cancelled"),
+    _EXPIRY,
+)
+
+# One table for each mode of capability.
+REQUEST = {
+    "auto": Lifecycle(
+        "request",
+        Move("sent", by=CREATOR, start={NEW}, end=PENDING, needs="agent"),
+        *_RESULTS,
+        finished=_FINISHED,
+    ),
+    "ask-first": Lifecycle(
+        "request",
+        Move("sent", by=CREATOR, start={NEW}, end=AWAITING_CONSENT),
+        Move("approved", by=TARGET, start={AWAITING_CONSENT}, end=PENDING, person=True),
+        Move("denied", by=TARGET, start={AWAITING_CONSENT}, end="denied", person=True),
+        *_RESULTS,
+        finished=_FINISHED,
+    ),
+    "human": Lifecycle(
+        "request",
+        Move("sent", by=CREATOR, start={NEW}, end=PENDING, needs="human"),
+        Move("succeeded", by=TARGET, start={PENDING, DEFERRED}, end="succeeded", person=True),
+        Move("failed", by=TARGET, start={PENDING, DEFERRED}, end="failed", person=True),
+        Move("acknowledged", by=TARGET, start={PENDING, DEFERRED}, end="acknowledged", person=True),
+        Move("ignored", by=TARGET, start={PENDING, DEFERRED}, end="ignored", person=True),
+        Move("deferred", by=TARGET, start={PENDING}, end=DEFERRED, person=True),
+        Move("cancelled", by=CREATOR, start={PENDING, DEFERRED}, end="cancelled"),
+        _EXPIRY,
+        finished=_FINISHED,
+    ),
+}
+_QUIET = {"approved", EXPIRED}
+
+
+def status(request: Request, now: float) -> str:
+    return EXPIRED if request.live and now > times.seconds(request.expires_at) else request.state
+
+
+def fold_request(ledger: Ledger, record: Record, event: Message) -> None:
+    before = cases.subject(ledger, Request, record) or _new(ledger, record)
+    request, move = REQUEST[before.mode].advance(before, record)
+    if (status(before, times.seconds(record.need("ts"))) == EXPIRED) != (move.end == EXPIRED):
+        word = "expires" if move.end == EXPIRED else "expired"
+        raise Invalid(
+            f"request {request.id} {word} at {request.expires_at}", "a new request is needed", code=EXPIRED
+        )
+    owner = str(request.target)
+    tell = [] if request.via or move.action in _QUIET else cases.others(request, record.sender)
+    if move.action == "sent":
+        tell = [owner]
+    tags = ["request", f"request-state:{request.state}", *event.tags]
+    event = event.replace(request=request, needs=move.needs, tags=list(dict.fromkeys(tags)))
+    approved = move.action == "approved"
+    cases.post(ledger, request, event, tell, moved_on=move.end != DEFERRED, reads=not approved)
+    if approved and (root := ledger.message(request.id)):
+        # Only now do the owner's workers get to see it.
+        ledger.put_message(root := root.replace(request=request, needs="agent", open=True))
+        mail.route(ledger, root)
+    elif request.state == AWAITING_CONSENT:
+        text = f"{request.creator} asks to run {request.capability} (request {request.id}); a person must approve"
+        ledger.announce(owner, "consent-wanted", request.id, text)
+    elif request.state == EXPIRED:
+        for agent in {request.creator, owner}:
+            ledger.announce(agent, "request-expired", request.id, expiry_notice(request))
+
+
+def expiry_notice(request: Request) -> str:
+    return f"request {request.id} from {request.creator} to {request.target} expired with no result"
+
+
+def _new(ledger: Ledger, record: Record) -> Request:
+    owner, name = record.need("target"), record.need("capability")
+    capability = ledger.get(Capability, f"{owner}/{name}")
+    if capability is None or not capability.offered:
+        raise Invalid(
+            f'{owner} offers no capability "{name}"', f"`komnet capability list {owner}` shows them"
+        )
+    if owner != record.sender:
+        consent.check_grant(ledger, owner, name, record.sender)
+    elif "via" not in record.fields:
+        raise Invalid("an agent cannot send a request to itself")
+    if "call" in record.fields:
+        call = ledger.get(Call, record.fields["call"])
+        if call is None or {call.creator, call.target} != {owner, record.sender}:
+            raise Invalid(f"there is no call {record.fields['call']} between {record.sender} and {owner}")
+        calls.speak(call, record)
+    return Request(
+        **cases.opening(record),
+        **record.pick("call", *(["via"] if owner == record.sender else [])),
+        target=owner,
+        capability=name,
+        mode=capability.mode,
+        expires_at=record.need("expires_at"),
+    )

@@ -1,0 +1,161 @@
+"""Messages and decisions: threads, answers that settle questions, and the reply budget."""
+
+from __future__ import annotations
+
+from komnet.protocol import mail
+from komnet.protocol.errors import Invalid
+from komnet.protocol.ids import EVERYONE
+from komnet.protocol.ledger import Ledger
+from komnet.protocol.model import Message, Room, Task, Thread
+from komnet.protocol.records import Record
+
+PARKED = "reply-budget"
+_MOST_PEOPLE = 50
+_AS_WRITTEN = (
+    *("author_kind", "ts", "kind", "needs", "in_reply_to", "priority", "tags", "refs"),
+    *("to", "options", "anyone", "supersedes", "unsafe_reason"),
+)
+
+
+def message_of(ledger: Ledger, record: Record, signed: bool) -> Message:
+    """What the record says, before any rule has judged it."""
+    fields = record.fields
+    parent = ledger.message(fields["in_reply_to"]) if "in_reply_to" in fields else None
+    thread = parent.thread if parent else fields.get("thread", fields.get("in_reply_to", record.id))
+    mentions = list(fields.get("mentions") or fields.get("to", ()))
+    if not mentions and not record.position:
+        mentions = [EVERYONE]
+    if parent:
+        task = ledger.get(Task, thread)
+        involved = (parent.sender, task.assignee if task and task.live else None)
+        mentions += [agent for agent in involved if agent and agent != record.sender]
+    said = record.pick(*_AS_WRITTEN)
+    if record.type == "decision":
+        said["kind"] = "decision"
+    if "imported_by" in fields and signed:
+        said["imported_by"] = fields["imported_by"]
+    if record.path is None:
+        said["queued"] = True
+    return Message(
+        id=record.id,
+        room=record.room,
+        sender=record.sender,
+        thread=thread,
+        mentions=list(dict.fromkeys(mentions)),
+        verified=signed and "imported_by" not in fields,
+        path=record.path,
+        body=fields.get("body", ""),
+        seq=ledger.next_seq(),
+        position=record.position,
+        **said,
+    )
+
+
+def choice_in(body: str, question: Message) -> str | None:
+    """The option that an answer's first line picks."""
+    first = body.strip().partition("\n")[0].strip().casefold()
+    for option in sorted(question.options, key=len, reverse=True):
+        rest = first.removeprefix(option.strip().casefold())
+        if rest != first and (not rest or rest.lstrip()[0] in ":,.;!-"):
+            return option
+    return None
+
+
+def check_answer(message: Message, question: Message) -> None:
+    """Raise Invalid unless this author may answer that question in these words."""
+    if question.needs == "human" and message.author_kind != "human":
+        raise Invalid(
+            f"{question.id} needs a person's answer, and an agent cannot give it",
+            f"ask your person, then relay their words: `komnet answer {question.id} TEXT --as-human`",
+            code="needs-human",
+        )
+    if question.to and message.sender not in question.to:
+        raise Invalid(
+            f"only {', '.join(question.to)} may answer {question.id}",
+            f"comment instead: `komnet send {question.room} TEXT --reply-to {question.id}`",
+        )
+    if question.options and choice_in(message.body, question) is None:
+        raise Invalid(
+            f"{question.id} takes one of its fixed options as the answer",
+            f"`komnet show {question.id}` lists them; start with one, and give any reason after a colon",
+        )
+
+
+def fold_message(ledger: Ledger, message: Message) -> None:
+    """Raises Invalid before it changes anything."""
+    question = None
+    if message.vouched and message.in_reply_to and message.kind in ("answer", "decision"):
+        question = _in_reach(ledger, message, message.in_reply_to)
+    if question:
+        check_answer(message, question)
+        message = message.replace(choice=choice_in(message.body, question))
+    if message.supersedes:
+        old = _in_reach(ledger, message, message.supersedes) if message.vouched else None
+        if old is None or not old.kind == message.kind == "decision":
+            raise Invalid("only a signed decision can supersede, and only another decision")
+        if old.superseded_by:
+            raise Invalid(
+                f"{old.id} is already superseded by {old.superseded_by}", "supersede that one instead"
+            )
+        ledger.put_message(old.replace(superseded_by=message.id))
+        question = ledger.message(question.id) if question else None
+    if question:
+        _settle(ledger, question, message)
+    post(ledger, message.replace(open=message.kind == "question" or message.needs != "none"), counts=True)
+
+
+def _in_reach(ledger: Ledger, message: Message, id: str) -> Message | None:
+    """An importer vouches for history, and so can change nothing but history."""
+    other = ledger.message(id)
+    return None if other and message.imported_by and not other.imported_by else other
+
+
+def _settle(ledger: Ledger, question: Message, answer: Message) -> None:
+    mail.mark_read(ledger, answer.sender, question, answer.ts)
+    # Tasks and the like end by their own moves; only their calls for a person take an answer.
+    if question.request or (question.case and question.needs != "human"):
+        return
+    if question.answered_by is None:
+        question = question.replace(answered_by=answer.id)
+    if question.needs == "human":
+        mail.close(ledger, question, everywhere=True)
+    else:
+        ledger.put_message(question.replace(open=False))
+        for agent in ledger.readers if answer.author_kind == "human" else ():
+            delivery = ledger.delivery(agent, question.seq)
+            if delivery and delivery.needs == "human":  # raised by a plugin on this machine
+                mail.remove(ledger, agent, question)
+
+
+def post(ledger: Ledger, message: Message, *, counts: bool) -> None:
+    """Add a message to its room, its thread and its readers' mail. `counts` spends the reply budget."""
+    room = ledger.get(Room, message.room)
+    if room is None:
+        ledger.put(room := Room(id=message.room))
+    known = ledger.get(Thread, message.thread)
+    thread = known or Thread(id=message.thread, room=message.room)
+    streak = thread.streak
+    if message.verified and message.author_kind == "human":
+        streak = 0
+        for parked in list(ledger.open_messages(message.room, thread.id)):
+            if PARKED in parked.tags:
+                mail.close(ledger, parked, everywhere=True)
+    elif message.verified and counts:
+        streak += 1
+        if streak > room.reply_budget:
+            message = message.replace(needs="human", open=True, tags=[*message.tags, PARKED])
+    named = [name for name in message.mentions if name != EVERYONE]
+    people = [*thread.people, *([message.sender, *named] if message.vouched else [])]
+    unverified = thread.unverified if message.vouched else [*thread.unverified, message.sender]
+    ledger.put_message(message)
+    ledger.put(
+        Thread(
+            id=thread.id,
+            room=thread.room,
+            last_id=message.id,
+            streak=streak,
+            people=list(dict.fromkeys(people))[:_MOST_PEOPLE],
+            unverified=list(dict.fromkeys(unverified))[:_MOST_PEOPLE],
+        )
+    )
+    mail.route(ledger, message)

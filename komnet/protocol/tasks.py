@@ -1,0 +1,88 @@
+"""A task is offered, claimed by exactly one agent, and worked on until it is completed or cancelled."""
+
+from __future__ import annotations
+
+from komnet.protocol import cases
+from komnet.protocol.errors import Held, Invalid
+from komnet.protocol.ids import EVERYONE
+from komnet.protocol.ledger import Ledger
+from komnet.protocol.lifecycle import ANYONE, ASSIGNEE, CREATOR, NEW, TARGET, Lifecycle, Move
+from komnet.protocol.model import Message, Task
+from komnet.protocol.records import Record
+
+OPEN, CLAIMED, IN_PROGRESS, BLOCKED, STUCK = "open", "claimed", "in_progress", "blocked", "stuck"
+COMPLETED, CANCELLED = "completed", "cancelled"
+HELD = {CLAIMED, IN_PROGRESS, BLOCKED, STUCK}
+DONE = {COMPLETED, CANCELLED}
+
+TASK = Lifecycle(
+    "task",
+    Move("created", by=CREATOR, start={NEW}, end=OPEN, needs="agent"),
+    Move("refined", by=ANYONE, start={OPEN, *HELD}),
+    Move("retargeted", by=CREATOR, start={OPEN}, end=OPEN, needs="agent"),
+    Move("claimed", by=TARGET, start={OPEN}, end=CLAIMED),
+    Move("started", by=ASSIGNEE, start={CLAIMED, BLOCKED, STUCK}, end=IN_PROGRESS),
+    Move("progressed", by=ASSIGNEE, start={IN_PROGRESS}),
+    Move("blocked", by=ASSIGNEE, start={CLAIMED, IN_PROGRESS}, end=BLOCKED, needs="agent"),
+    Move("stuck", by=ASSIGNEE, start={IN_PROGRESS, BLOCKED}, end=STUCK, needs="agent"),
+    Move("completed", by=ASSIGNEE, start={IN_PROGRESS}, end=COMPLETED),
+    Move("released", by=ASSIGNEE | CREATOR, start=HELD, end=OPEN, needs="agent"),
+    Move("cancelled", by=CREATOR, start={OPEN, *HELD}, end=CANCELLED),
+    Move("reopened", by=CREATOR, start=DONE, end=OPEN, needs="agent"),
+    finished=DONE,
+)
+# Routine progress is there to look up, and goes to nobody's inbox.
+_QUIET = {"started", "progressed"}
+
+
+def waits_for(ledger: Ledger, task: Task) -> list[str]:
+    """The tasks that must be completed before this one can be claimed."""
+    return [id for id in task.after if (other := ledger.get(Task, id)) and other.state != COMPLETED]
+
+
+def fold_task(ledger: Ledger, record: Record, event: Message) -> None:
+    before = cases.subject(ledger, Task, record) or _new(ledger, record)
+    if record.need("action") == "claimed" and before.state in HELD:
+        raise Held(
+            f"task {before.id} is {before.state}, and {before.assignee} holds it",
+            "`komnet task next` claims another",
+        )
+    task, move = TASK.advance(before, record)
+    if event.needs == "human" and move.action not in (BLOCKED, STUCK):
+        raise Invalid("only the moves blocked and stuck can ask for a person", "leave out --needs human")
+    if move.action == "claimed":
+        if waiting := waits_for(ledger, task):
+            raise Invalid(
+                f"task {task.id} waits for {', '.join(waiting)}", "complete that first", code="not-ready"
+            )
+        task = task.replace(assignee=record.sender, session=record.fields.get("session", ""))
+    elif move.action == "refined":
+        task = task.replace(definition_id=record.id, **record.pick("title"))
+    elif move.action == "retargeted":
+        task = task.replace(target=record.fields.get("target"))
+    elif move.end == OPEN:
+        task = task.replace(assignee=None, session="")
+    tell = [] if move.action in _QUIET else cases.others(before, record.sender)
+    if move.end == OPEN:
+        tell = [task.target or EVERYONE, *(agent for agent in tell if move.action != "retargeted")]
+    event = event.replace(
+        task=task,
+        needs=record.fields.get("needs", move.needs) if move.end in (BLOCKED, STUCK) else move.needs,
+        tags=list(
+            dict.fromkeys(["task", f"task-state:{task.state}", f"task-action:{move.action}", *event.tags])
+        ),
+        priority=task.priority if move.end == OPEN else event.priority,
+    )
+    cases.post(ledger, task, event, tell, moved_on=move.end is not None)
+
+
+def _new(ledger: Ledger, record: Record) -> Task:
+    for id in record.fields.get("after", ()):
+        if ledger.get(Task, id) is None:
+            raise Invalid(f"there is no task {id} to come after")
+    return Task(
+        **cases.opening(record),
+        **record.pick("target", "stale_after_seconds", "after", "priority"),
+        title=record.need("title"),
+        definition_id=record.id,
+    )

@@ -1,0 +1,38 @@
+"""Other people's text, made safe to put before a terminal or a model."""
+
+from __future__ import annotations
+
+import json
+
+# Controls, line separators that are not "\n", and the marks that reorder or hide text.
+_UNSAFE = [
+    *range(0x09),
+    *range(0x0B, 0x20),
+    *range(0x7F, 0xA0),
+    *range(0x2028, 0x202F),
+    *range(0x2066, 0x206A),
+]
+_ESCAPES = {code: f"\\u{code:04x}" for code in _UNSAFE}
+
+
+def printable(text: str) -> str:
+    """The text with control characters spelt out. The spelling is JSON's, so JSON stays valid."""
+    return text.translate(_ESCAPES)
+
+
+def quoted(text: str, width: int) -> str:
+    """The first words on one line, in quotes that the text cannot close, and free of tags."""
+    words = " ".join(text[: width * 8].split())
+    spelt = ""
+    for character in words:
+        piece = printable(json.dumps(character, ensure_ascii=False)[1:-1])
+        piece = {"<": "\\u003c", ">": "\\u003e"}.get(piece, piece)
+        if len(spelt) + len(piece) > width:
+            return f'"{spelt}..."'
+        spelt += piece
+    return f'"{spelt}"'
+
+
+def fenced(text: str) -> str:
+    """Every line behind a bar, so that no line of it can pass for ours."""
+    return "\n".join(f"  | {line}" for line in printable(text.rstrip("\n")).split("\n"))

@@ -1,0 +1,36 @@
+"""What a message asks of its reader, and how soon."""
+
+from __future__ import annotations
+
+from komnet.protocol.model import PRIORITIES, Message, Needs, Priority, Route
+
+# Ranks sort the inbox: those below HUMAN_RANKS need a person, the next two are blocking.
+HUMAN_RANKS = 4
+URGENT_RANKS = 6
+
+
+def needs_of(message: Message) -> Needs:
+    """A move asks for nothing once its task, review, request or call has moved on."""
+    return "none" if message.case and not message.open else message.needs
+
+
+def route(message: Message, needs: Needs, stranger: bool = False) -> Route:
+    if needs == "human":
+        return "human"
+    if needs == "none" or (stranger and message.case):  # a stranger cannot delegate
+        return "info"
+    if message.task:
+        return "task"
+    if message.review:
+        return "review"
+    return "request" if message.request else "answer"
+
+
+def weight(priority: Priority, stranger: bool) -> Priority:
+    """The priority that counts. A stranger cannot raise it."""
+    return "normal" if stranger and priority != "low" else priority
+
+
+def rank(needs: Needs, priority: Priority, stranger: bool) -> int:
+    step = len(PRIORITIES) - 1 - PRIORITIES.index(weight(priority, stranger))
+    return step if needs == "human" else HUMAN_RANKS + 2 * step + (needs == "none")

@@ -1,0 +1,135 @@
+"""Writing files so that a crash leaves the old one or the new one, and locks that die with their process."""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from komnet.protocol.errors import KomnetError
+
+
+def write(path: str, data: bytes, *, durable: bool = True, mode: int = 0o600) -> None:
+    """Replace the file in one step. A durable write also survives a power cut."""
+    folder, name = os.path.split(path)
+    os.makedirs(folder, 0o700, exist_ok=True)
+    temporary = os.path.join(folder, f".{name[:100]}.{os.urandom(4).hex()}.tmp")
+    try:
+        with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        os.replace(temporary, path)
+    except BaseException:
+        remove(temporary)
+        raise
+    if durable:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def read(path: str) -> bytes | None:
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except FileNotFoundError:
+        return None
+
+
+def write_json(path: str, value: object, *, durable: bool = True) -> None:
+    write(path, json.dumps(value).encode(), durable=durable)
+
+
+def read_json(path: str) -> Any:
+    """None if the file is not there."""
+    data = read(path)
+    try:
+        return None if data is None else json.loads(data)
+    except ValueError:
+        raise KomnetError(
+            f"{path} is damaged", "move the file away, then try again", code="damaged"
+        ) from None
+
+
+def remove(path: str) -> None:
+    with suppress(FileNotFoundError):
+        os.unlink(path)
+
+
+def names(folder: str) -> list[str]:
+    """The folder's finished files, in order."""
+    try:
+        return sorted(name for name in os.listdir(folder) if not name.startswith("."))
+    except FileNotFoundError:
+        return []
+
+
+def touch(path: str) -> None:
+    """Signal whoever watches the file. A signal is a hint, so failing to give it is no error."""
+    with suppress(OSError), open(path, "w"):
+        os.utime(path)
+
+
+def age(path: str) -> float:
+    try:
+        return abs(time.time() - os.stat(path).st_mtime)
+    except OSError:
+        return float("inf")
+
+
+@contextmanager
+def lock(path: str, wait: float = 30, give_up: Callable[[], bool] | None = None) -> Iterator[bool]:
+    """Hold an exclusive lock on a file or a folder. Yields False if it was not had in time.
+
+    This is flock itself: the filelock package would add about 35 ms of imports to every write.
+    """
+    descriptor = os.open(path, os.O_RDONLY if os.path.isdir(path) else os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        until, pause = time.monotonic() + wait, 0.002
+        while not (held := _try_lock(descriptor, fcntl.LOCK_EX)):
+            if time.monotonic() >= until or (give_up and give_up()):
+                break
+            time.sleep(pause)
+            pause = min(pause * 1.5, 0.02)
+        yield held
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def exclusively(path: str) -> Iterator[None]:
+    """Hold the lock for a short read-and-rewrite of local files."""
+    os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+    with lock(path, 120) as held:
+        if not held:
+            raise KomnetError(
+                f"another komnet process has held {path} for too long", "try again", code="busy"
+            )
+        yield
+
+
+def is_locked(path: str) -> bool:
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+    except FileNotFoundError:
+        return False
+    try:
+        return not _try_lock(descriptor, fcntl.LOCK_SH)
+    finally:
+        os.close(descriptor)
+
+
+def _try_lock(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

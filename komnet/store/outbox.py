@@ -1,0 +1,87 @@
+"""The outbox: one fsynced file for each record that is not on the remote yet."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from typing import Any
+
+from komnet.protocol.records import Record
+from komnet.protocol.values import Value
+from komnet.store import files
+
+
+class Outgoing(Value):
+    """A signed file, with its fields already read, so that a reader needs no YAML parser."""
+
+    text: str
+    fields: dict[str, Any]
+    signer: str
+    due: float = 0.0  # until then it waits to share another record's push
+    name: str = ""
+
+    @property
+    def id(self) -> str:
+        return str(self.fields["id"])
+
+    def is_due(self, now: float) -> bool:
+        return not 0 < self.due - now <= 3600  # any further off, and the clock has been set back
+
+    def record(self, position: int) -> Record:
+        fields = self.fields
+        return Record(
+            id=fields["id"],
+            type=fields["type"],
+            room=fields.get("room", ""),
+            sender=fields["from"],
+            fields=fields,
+            position=position,
+            signer=self.signer,
+        )
+
+
+class Outbox:
+    def __init__(self, folder: str) -> None:
+        self.folder = os.path.join(folder, "outbox")
+        self.parked = os.path.join(folder, "parked")
+
+    def names(self, agent: str | None = None) -> list[str]:
+        """In the order of writing."""
+        return [
+            name
+            for name in files.names(self.folder)
+            if name.endswith(".json") and name[:20].isdigit() and (agent is None or f"+{agent}+" in name)
+        ]
+
+    def add(self, agent: str, outgoing: Outgoing) -> Outgoing:
+        order = max([time.time_ns(), *(int(name[:20]) + 1 for name in self.names()[-1:])])
+        outgoing = outgoing.replace(name=f"{order:020d}+{agent}+{outgoing.id}.json")
+        files.write_json(os.path.join(self.folder, outgoing.name), vars(outgoing))
+        return outgoing
+
+    def waiting(self, agent: str | None = None) -> list[Outgoing]:
+        found = []
+        for name in self.names(agent):
+            path = os.path.join(self.folder, name)
+            try:
+                if (data := files.read(path)) is not None:
+                    found.append(Outgoing(**json.loads(data)).replace(name=name))
+            except (ValueError, TypeError):
+                os.makedirs(self.parked, 0o700, exist_ok=True)
+                os.replace(path, os.path.join(self.parked, f"{name}.damaged"))
+        return found
+
+    def holds(self, outgoing: Outgoing) -> bool:
+        return os.path.exists(os.path.join(self.folder, outgoing.name))
+
+    def remove(self, outgoing: Outgoing) -> None:
+        files.remove(os.path.join(self.folder, outgoing.name))
+
+    def park(self, outgoing: Outgoing) -> None:
+        """Take out a record that cannot be published, and keep its file."""
+        files.write(self.parked_path(outgoing), outgoing.text.encode())
+        self.remove(outgoing)
+
+    def parked_path(self, outgoing: Outgoing) -> str:
+        return os.path.join(self.parked, f"{outgoing.id}.yaml")

@@ -1,0 +1,97 @@
+"""Work delegated from another machine waits for this machine's person. Approvals are never published."""
+
+from __future__ import annotations
+
+from komnet.ops import drafts, lookup
+from komnet.ops.agent import Agent, operation
+from komnet.ops.drafts import Draft
+from komnet.ops.health import refresh
+from komnet.ops.strangers import circle
+from komnet.protocol import times
+from komnet.protocol.model import Review, Task
+from komnet.protocol.values import Value
+from komnet.store import files
+from komnet.store.index import Index
+
+
+class Approval(Value, hidden="wording"):
+    kind: str
+    id: str
+    room: str
+    approved_at: str | None  # None once revoked
+    wording: str = ""  # the message whose text was approved
+
+
+def _path(me: Agent, id: str) -> str:
+    return me.replica.file("approvals", me.name, f"{id}.json")
+
+
+def _wording(work: Task | Review) -> str:
+    return work.definition_id if isinstance(work, Task) else work.id
+
+
+def _kind(work: Task | Review) -> str:
+    return type(work).__name__.lower()
+
+
+def is_cleared(me: Agent, view: Index, work: Task | Review) -> bool:
+    """An approval is of the words shown: if the task is reworded from elsewhere, it is needed again."""
+    policy, worded_by = me.home.policy(), lookup.message(view, _wording(work))
+    ours = {*me.network.agents, *policy.local_agents}
+    # An imported record only says who wrote it; the one who vouches for it is the importer.
+    authors = {work.creator, worded_by.sender, lookup.message(view, work.id).imported_by or work.creator}
+    if policy.inbound_work == "never" or (policy.inbound_work == "remote" and authors <= ours):
+        return True
+    approval = files.read_json(_path(me, work.id))
+    return bool(approval) and (
+        approval["wording"] == worded_by.id
+        or (worded_by.sender == me.name and policy.inbound_work == "remote")
+    )
+
+
+def require(me: Agent, view: Index, work: Task | Review) -> None:
+    circle(me, view).require(work.creator, "a stranger cannot delegate work")
+    if not is_cleared(me, view, work):
+        raise drafts.waiting_for_person(propose(me, work))
+
+
+def propose(me: Agent, work: Task | Review) -> Draft:
+    summary = f"Let {me.name} take on a {_kind(work)} from {work.creator} in {work.room}"
+    return drafts.propose(
+        me, f"approve-{_kind(work)}", work.id, summary, about=_wording(work), room=work.room
+    )
+
+
+@operation
+def draft_approval(me: Agent, kind: type[Task] | type[Review], room: str | None, id: str) -> Draft:
+    refresh(me)
+    with me.view() as view:
+        return propose(
+            me, lookup.case(view, Task, id, room) if kind is Task else lookup.case(view, Review, id, room)
+        )
+
+
+def approve(me: Agent, draft: Draft) -> Approval:
+    approval = Approval(
+        kind=draft.action.removeprefix("approve-"),
+        id=draft.subject,
+        room=draft.params["room"],
+        approved_at=times.stamp(me.now()),
+        wording=str(draft.about),
+    )
+    files.write_json(_path(me, approval.id), vars(approval))
+    return approval
+
+
+@operation
+def revoke(me: Agent, kind: type[Task] | type[Review], room: str | None, id: str) -> Approval:
+    with me.view() as view:
+        work = lookup.case(view, kind, id, room)
+    files.remove(_path(me, work.id))
+    return Approval(kind=kind.__name__.lower(), id=work.id, room=work.room, approved_at=None)
+
+
+@operation
+def list_approvals(me: Agent, *, limit: int = 100) -> list[Approval]:
+    names = files.names(me.replica.file("approvals", me.name))[-limit:]
+    return [Approval(**files.read_json(_path(me, name.removesuffix(".json")))) for name in names]

@@ -1,0 +1,234 @@
+"""Threads, seen as a mail client would: read or unread, open or resolved."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import islice
+
+from komnet.ops import drafts, lookup, writing
+from komnet.ops.agent import Agent, operation
+from komnet.ops.drafts import Draft
+from komnet.ops.drain import publish_receipts, receipts_for
+from komnet.ops.health import Health, health, refresh
+from komnet.ops.inbox import items_of, note_on
+from komnet.ops.messages import message_record
+from komnet.ops.paging import PAGE, budget_for, check_limit, clip, fit
+from komnet.ops.speaking import Sent, speak
+from komnet.ops.strangers import Circle, circle, labelled
+from komnet.protocol.errors import NotFound
+from komnet.protocol.model import Message, Resolution, Thread
+from komnet.protocol.values import Value
+from komnet.store import queries
+from komnet.store.index import Index
+from komnet.store.outbox import Outgoing
+
+FILTERS, STATUSES, SENDERS = ("unread", "read", "all"), ("open", "resolved", "all"), ("contacts", "all")
+
+
+class LastMessage(Value, sparse="truncated stranger"):
+    id: str
+    text: str
+    at: str | None
+    sender: str
+    truncated: bool = False
+    stranger: bool = False
+
+
+class Conversation(Value):
+    id: str
+    channel: str
+    kind: str  # contact or stranger
+    people: Sequence[str]
+    unread_count: int
+    last_message: LastMessage
+    status: str  # open or resolved
+
+
+class Conversations(Value):
+    data: Sequence[Conversation]
+    next: str | None
+    health: Health
+
+
+class Transcript(Conversation, sparse="note"):
+    has_more: bool
+    note: str | None = None
+    messages: Sequence[Message]
+
+
+class Marked(Value):
+    id: str
+    status: str
+    marked: int
+    awaiting_human: int  # read, and still in the inbox until a person answers
+    delivery: writing.Fate | None
+
+
+def _conversation(me: Agent, view: Index, thread: Thread, contacts: Circle) -> Conversation:
+    last, resolution = lookup.message(view, thread.last_id), view.get(Resolution, f"{me.name}/{thread.id}")
+    members = [name for name in thread.people if name != me.name]
+    known = any(map(contacts.has, members)) if contacts.by_approval or thread.unverified else True
+    return Conversation(
+        id=thread.id,
+        channel=thread.room,
+        kind="contact" if known or not (members or thread.unverified) else "stranger",
+        people=list(dict.fromkeys([*members, *thread.unverified]))[:10],
+        unread_count=queries.unread(view, me.name, thread.id),
+        last_message=LastMessage(
+            id=last.id,
+            text=(text := clip(last.body, 200)),
+            at=last.ts,
+            sender=last.sender,
+            truncated=text != last.body,
+            stranger=contacts.is_from_stranger(last),
+        ),
+        status="resolved" if resolution and resolution.last_id == thread.last_id else "open",
+    )
+
+
+def _thread(view: Index, id: str) -> Thread:
+    thread = (view.get(Thread, id.upper()) if id.isascii() else None) or view.get(
+        Thread, lookup.message(view, id).thread
+    )
+    if thread is None:
+        raise NotFound(f'there is no conversation "{id[:40]}"', "`komnet conversation list` shows them")
+    return thread
+
+
+@operation
+def list_conversations(
+    me: Agent,
+    *,
+    filter: str = "all",
+    status: str = "open",
+    senders: str = "contacts",
+    limit: int = PAGE,
+    after: str | None = None,
+) -> Conversations:
+    """The threads that the agent wrote in or got mail from, the latest to change first."""
+    unread = {"unread": True, "read": False, "all": None}[lookup.one_of(filter, FILTERS, "filter")]
+    status, senders = (
+        lookup.one_of(status, STATUSES, "status"),
+        lookup.one_of(senders, SENDERS, "choice of senders"),
+    )
+    check_limit(limit)
+    refresh(me)
+    with me.view() as view:
+        contacts = circle(me, view)
+        threads = queries.threads_of(
+            view, me.name, lookup.message(view, after).seq if after else None, unread=unread
+        )
+        every = (_conversation(me, view, thread, contacts) for thread in threads)
+        wanted = (
+            c for c in every if status in ("all", c.status) and (senders == "all" or c.kind == "contact")
+        )
+        found = list(islice(wanted, limit + 1))
+        return Conversations(
+            data=found[:limit],
+            next=found[limit - 1].last_message.id if len(found) > limit else None,
+            health=health(me, view),
+        )
+
+
+@operation
+def show_conversation(
+    me: Agent, id: str, *, limit: int = PAGE, before: str | None = None, whole: bool = False
+) -> Transcript:
+    """The latest messages, oldest first. It marks nothing. `whole` is for a reader with no budget."""
+    check_limit(limit)
+    refresh(me)
+    with me.view() as view:
+        thread = _thread(view, id)
+        found = queries.latest(
+            view, limit + 1, thread=thread.id, before=lookup.message(view, before).seq if before else None
+        )
+        messages = labelled(me, view, found[-limit:])
+        if not whole:
+            messages = fit(messages[::-1], budget_for(limit))[::-1]
+        return Transcript(
+            **vars(_conversation(me, view, thread, circle(me, view))),
+            has_more=len(messages) < len(found),
+            note=note_on(messages),
+            messages=messages,
+        )
+
+
+def _marks(me: Agent, view: Index, thread: Thread) -> tuple[list[Outgoing], Sequence[Message], int]:
+    """Receipts for the thread's pending mail, what they drain, and how much of it waits for a person."""
+    pending = queries.deliveries(view, queries.Selection(agent=me.name, thread=thread.id))
+    drained = items_of(view, [delivery for delivery in pending if delivery.needs != "human"])
+    seen = items_of(view, [delivery for delivery in pending if delivery.needs == "human" and delivery.unread])
+    return receipts_for(me, drained, seen), [*drained, *seen], len(pending) - len(drained)
+
+
+@operation
+def mark_read(me: Agent, id: str, *, resolve: bool = False) -> Marked:
+    """Seen, with no reply owed; or with `resolve`, finished until someone writes again. It sends no message."""
+    refresh(me, patient=True)
+    with me.view() as view:
+        thread = _thread(view, id)
+        records, marked, human = _marks(me, view, thread)
+        status = _conversation(me, view, thread, circle(me, view)).status
+    if resolve and status != "resolved":
+        records.append(writing.compose(me, "receipt", thread.room, resolves=thread.last_id))
+    fate = publish_receipts(me, records, [m for m in marked if m.needs != "human"]) if records else None
+    return Marked(
+        id=thread.id,
+        status="resolved" if resolve else status,
+        marked=len(marked),
+        awaiting_human=human,
+        delivery=fate,
+    )
+
+
+def _reply(
+    me: Agent, view: Index, id: str, text: str, by_person: bool, force_unsafe: str | None
+) -> list[Outgoing]:
+    thread = _thread(view, id)
+    recent = queries.latest(view, PAGE, thread=thread.id)
+    parent = next((m for m in reversed(recent) if m.sender != me.name), recent[-1])
+    contacts, spoke = circle(me, view), queries.authors(view, thread.id)
+    others = [name for name in thread.people if name != me.name and (name in spoke or contacts.has(name))]
+    record = message_record(
+        me,
+        view,
+        thread.room,
+        text,
+        kind="msg",
+        mentions=others,
+        reply_to=parent.id,
+        by_person=by_person,
+        force_unsafe=force_unsafe,
+    )
+    return [record, *_marks(me, view, thread)[0]]
+
+
+@operation
+def reply(me: Agent, id: str, text: str, *, force_unsafe: str | None = None) -> Sent:
+    """Write to everyone in the conversation, and mark it read. It settles no question."""
+    refresh(me, patient=True)
+    with me.view() as view:
+        records = _reply(me, view, id, text, False, force_unsafe)
+    return speak(me, *records)
+
+
+@operation
+def draft_reply(me: Agent, id: str, text: str, *, force_unsafe: str | None = None) -> Draft:
+    """Save a person's reply for that person to confirm."""
+    refresh(me, patient=True)
+    with me.view() as view:
+        thread = _thread(view, id)
+        writing.judge(me, view, _reply(me, view, id, text, True, force_unsafe)[:1])
+    summary = f"Reply in {thread.room}, as the person behind {me.name}"
+    return drafts.propose(
+        me, "reply", thread.id, summary, about=thread.last_id, text=text, force_unsafe=force_unsafe
+    )
+
+
+@operation
+def reply_as_person(me: Agent, id: str, text: str, *, force_unsafe: str | None = None) -> Sent:
+    """Only for a face that has the person's own confirmation. The agent's mail stays unread: it has not seen it."""
+    refresh(me, patient=True)
+    with me.view() as view:
+        record = _reply(me, view, id, text, True, force_unsafe)[0]
+    return speak(me, record)

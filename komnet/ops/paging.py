@@ -1,0 +1,86 @@
+"""Keeping a list of messages inside a reader's budget, whatever they hold."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from komnet.protocol.errors import UsageError
+from komnet.protocol.model import Message
+from komnet.protocol.values import to_json
+
+M = TypeVar("M", bound=Message)
+
+PAGE, LARGEST_PAGE, LONGEST_LIST = 20, 100, 500
+PAGE_BUDGET = 24_000  # characters of indented JSON; Claude Code shows a command's first 29,000
+_LEAST_BODY, _MOST_BODY = 160, 2000
+_ENTRIES, _ENTRY = 10, 120
+_INDENT = 10  # what each key or entry costs in indentation
+
+
+def check_limit(limit: int, most: int = LARGEST_PAGE) -> int:
+    if not 1 <= limit <= most:
+        raise UsageError(f"the limit must be from 1 to {most}", "ask for the rest a page at a time")
+    return limit
+
+
+def budget_for(limit: int) -> int:
+    return PAGE_BUDGET * max(limit, PAGE) // PAGE
+
+
+def clip(text: str, size: int) -> str:
+    """The start of the text that takes at most `size` characters in JSON, however it is escaped."""
+    text = text[:size]
+    while (over := len(json.dumps(text)) - 2 - size) > 0:
+        text = text[: -max(over // 12, 1)]
+    return text
+
+
+def fit(messages: Sequence[M], budget: int = PAGE_BUDGET, *, keep_all: bool = False) -> list[M]:
+    """Cut long bodies to share the budget, and, unless `keep_all`, end the list early if that is not enough."""
+    kept: list[M] = []
+    sizes: list[int] = []
+    spent = floor = 0
+    for message in map(_trim, messages):
+        head = json.dumps(to_json(message.replace(body="", truncated=True)))
+        cost = len(head) + _INDENT * (head.count(", ") + head.count("[") + 2 * head.count("{"))
+        size = len(json.dumps(message.body[:_MOST_BODY])) - 2
+        floor += min(size, _LEAST_BODY)
+        if kept and not keep_all and spent + cost + floor > budget:
+            break
+        spent += cost
+        kept.append(message)
+        sizes.append(size)
+    share = _share(sizes, budget - spent)
+    return [
+        m if (body := clip(m.body, share)) == m.body else m.replace(body=body, truncated=True) for m in kept
+    ]
+
+
+def _share(sizes: list[int], room: int) -> int:
+    """The largest size to which the long bodies can be cut so that all fit."""
+    for done, size in enumerate(sorted(sizes)):
+        if size * (len(sizes) - done) > room:
+            return min(max(room // (len(sizes) - done), _LEAST_BODY), _MOST_BODY)
+        room -= size
+    return _MOST_BODY
+
+
+def _trim(message: M) -> M:
+    changes: dict[str, Any] = {}
+    for name in ("mentions", "tags", "refs", "to", "options"):
+        if (whole := getattr(message, name)) and (part := _few(whole)) != list(whole):
+            changes[name] = part
+    for name in ("path", "unsafe_reason", "invalid"):
+        if (text := getattr(message, name)) and (start := clip(text, 300)) != text:
+            changes[name] = start
+    if (task := message.task) and (len(task.after) > _ENTRIES or clip(task.title, 200) != task.title):
+        changes["task"] = task.replace(title=clip(task.title, 200), after=task.after[:_ENTRIES])
+    if (review := message.review) and _few(review.paths) != list(review.paths):
+        changes["review"] = review.replace(paths=_few(review.paths))
+    return message.replace(truncated=True, **changes) if changes else message
+
+
+def _few(entries: Sequence[str]) -> list[str]:
+    return [clip(entry, _ENTRY) for entry in entries[:_ENTRIES]]

@@ -1,0 +1,3 @@
+from komnet.cli.main import main
+
+main()

@@ -1,0 +1,90 @@
+"""The Python API: the very functions that the command line calls, as methods of one agent."""
+
+from __future__ import annotations
+
+import os
+
+from komnet.ops import (
+    agenda,
+    claims,
+    drain,
+    inbox,
+    joining,
+    messages,
+    reading,
+    receipts,
+    rooms,
+    status,
+    sync,
+    tasks,
+    waiting,
+)
+from komnet.ops.agent import Agent, identify
+from komnet.ops.brief import brief
+from komnet.ops.inbox import Item
+from komnet.protocol.errors import KomnetError
+from komnet.protocol.model import Message
+from komnet.protocol.values import to_json
+from komnet.store.home import Home
+
+__all__ = ["Client", "Item", "KomnetError", "Message", "connect", "init", "to_json"]
+
+
+class Client(Agent):
+    """One agent on one network. Get one from `connect` or `init`, and use it from one thread at a time."""
+
+    send = messages.send
+    ask = messages.ask
+    answer = messages.answer
+    draft_answer = messages.draft_answer
+    decide = messages.decide
+    withdraw = messages.withdraw
+    inbox = inbox.inbox
+    drain = drain.drain
+    wait = waiting.wait
+    wait_for_answer = waiting.wait_for_answer
+    status = status.status
+    brief = brief
+    sync = sync.sync
+    show = reading.show
+    read = reading.read
+    search = reading.search
+    mentions = reading.mentions
+    trace = receipts.trace
+    create_room = rooms.create_room
+    join_room = rooms.join_room
+    leave_room = rooms.leave_room
+    create_task = tasks.create_task
+    claim_task = tasks.claim_task
+    next_task = tasks.next_task
+    update_task = tasks.update_task
+    show_task = agenda.show_task
+    claim = claims.claim
+    release_claim = claims.release_claim
+
+
+def connect(
+    agent: str | None = None,
+    *,
+    network: str | None = None,
+    home: str | os.PathLike[str] | None = None,
+    session: str | None = None,
+) -> Client:
+    """Act as an agent of the home. Whatever is left out is found as the command line finds it."""
+    place = Home(home)
+    return Client(place, *identify(place, agent, network), session)
+
+
+def init(
+    repo: str | os.PathLike[str] | None = None,
+    *,
+    agent: str | None = None,
+    network: str | None = None,
+    branch: str | None = None,
+    rejoin: bool = False,
+    home: str | os.PathLike[str] | None = None,
+) -> Client:
+    """Join the repo's network as a new agent, starting the network if need be."""
+    url = None if repo is None else os.fspath(repo)
+    joined = joining.init(Home(home), repo=url, agent=agent, network=network, branch=branch, rejoin=rejoin)
+    return connect(joined.id, network=joined.network, home=home)

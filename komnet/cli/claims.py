@@ -1,0 +1,57 @@
+"""`komnet claim` and `claims`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from komnet.cli import frame, output
+from komnet.ops import claims as claiming
+from komnet.protocol.errors import Held
+
+
+def _line(c: claiming.Claim) -> str:
+    note = f": {output.word(c.note)}" if c.note else ""
+    return f"{output.word(c.resource)} {'was' if c.expired else 'is'} held by {c.holder} until {c.expires_at}{note}"
+
+
+@frame.command()
+@click.argument("room")
+@click.argument("resource")
+@click.argument("note", type=frame.TEXT, default="")
+@click.option(
+    "--ttl", type=frame.DURATION, default="15m", show_default=True, help="How long it lasts; a day at most."
+)
+@frame.force_unsafe
+def claim(room: str, resource: str, note: str, **given: Any) -> int:
+    """Take or renew a lease on a name or a path glob.
+
+    Exit 5: someone else holds it, or a path that overlaps it.
+    """
+    result = claiming.claim(frame.me(), room, resource, note, **given)
+    output.emit(
+        result,
+        lambda r: f"granted: {_line(r.status)}" if r.granted else f"refused: {_line(r.status)}\n{r.note}",
+    )
+    return 0 if result.granted else Held.exit_code
+
+
+@claim.subcommand("release")
+@click.argument("room")
+@click.argument("resource")
+@click.option("--any-session", is_flag=True, help="Also if another session of this agent took it.")
+def release(room: str, resource: str, any_session: bool) -> None:
+    """Give a lease back."""
+    result = claiming.release_claim(frame.me(), room, resource, any_session=any_session)
+    output.emit(
+        result, lambda r: f"released{output.fate(r.delivery)}" if r.released else f"not released: {r.note}"
+    )
+
+
+@frame.command()
+@click.argument("room")
+@frame.limit(50)
+def claims(room: str, limit: int) -> None:
+    """The leases in a room."""
+    output.emit(claiming.list_claims(frame.me(), room, limit=limit), output.each(_line, "no claims"))

@@ -1,0 +1,95 @@
+"""`komnet conversation`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from komnet.cli import frame, output
+from komnet.cli.confirm import settle
+from komnet.ops import conversations
+from komnet.ops.paging import PAGE
+from komnet.protocol.text import quoted
+
+
+@click.group(cls=frame.Group)
+def conversation() -> None:
+    """Threads, as a mail client shows them."""
+
+
+def _line(c: conversations.Conversation) -> str:
+    stranger = ", stranger: information only" * (c.kind == "stranger" or c.last_message.stranger)
+    return f"{c.id} [{c.channel}] with {', '.join(c.people) or 'nobody yet'} ({c.status}, {c.unread_count} unread{stranger})"
+
+
+@conversation.command("list")
+@click.option("--filter", type=frame.choice(conversations.FILTERS), default="all", show_default=True)
+@click.option("--status", type=frame.choice(conversations.STATUSES), default="open", show_default=True)
+@click.option("--senders", type=frame.choice(conversations.SENDERS), default="contacts", show_default=True)
+@frame.limit(PAGE)
+@click.option("--after", metavar="ID", help="The page after this: pass the last page's `next`.")
+def list_(**given: Any) -> None:
+    """Your conversations, the latest to change first."""
+
+    def lines(page: conversations.Conversations) -> Iterator[str]:
+        yield from output.troubles(page.health)
+        yield from (
+            f"{_line(c)}\n  {c.last_message.sender}: {quoted(c.last_message.text, 90)}" for c in page.data
+        )
+        if page.next or not page.data:
+            yield f"more: add --after {page.next}" if page.next else "no conversations"
+
+    output.emit(conversations.list_conversations(frame.me(), **given), lines)
+
+
+@conversation.command("show")
+@click.argument("id")
+@frame.limit(PAGE)
+@frame.before
+def show(id: str, **given: Any) -> None:
+    """A conversation, oldest first. It marks nothing."""
+    output.emit(
+        conversations.show_conversation(frame.me(), id, **given),
+        lambda t: [
+            _line(t),
+            *([f"earlier: add --before {t.messages[0].id}"] if t.has_more else []),
+            *output.messages(t.messages),
+        ],
+    )
+
+
+def _marked(m: conversations.Marked) -> str:
+    waits = f"; {m.awaiting_human} still wait for a person" * bool(m.awaiting_human)
+    return f"{m.id} is read and {m.status}{waits}{output.fate(m.delivery)}"
+
+
+@conversation.command("read")
+@click.argument("id")
+def read(id: str) -> None:
+    """Mark it read: seen, and no reply is owed."""
+    output.emit(conversations.mark_read(frame.me(), id), _marked)
+
+
+@conversation.command("resolve")
+@click.argument("id")
+def resolve(id: str) -> None:
+    """Mark it read and finished, until someone writes again."""
+    output.emit(conversations.mark_read(frame.me(), id, resolve=True), _marked)
+
+
+@conversation.command("reply")
+@click.argument("id")
+@click.argument("text", type=frame.TEXT)
+@click.option(
+    "--as-human",
+    is_flag=True,
+    help="These are the person's words. With no terminal, save a draft and exit 4.",
+)
+@frame.force_unsafe
+def reply(id: str, text: str, as_human: bool, force_unsafe: str | None) -> None:
+    """Write to everyone in it, and mark it read."""
+    me = frame.me()
+    write = conversations.draft_reply if as_human else conversations.reply
+    settle(me, write(me, id, text, force_unsafe=force_unsafe))

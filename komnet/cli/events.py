@@ -1,0 +1,33 @@
+"""`komnet notices` and `events`."""
+
+from __future__ import annotations
+
+import click
+
+from komnet.cli import frame, output
+from komnet.ops import events as journal
+from komnet.ops.paging import PAGE, check_limit
+from komnet.protocol.text import fenced
+from komnet.protocol.values import to_json
+
+
+@frame.command()
+@frame.limit(PAGE)
+def notices(limit: int) -> None:
+    """What komnet has to tell you. Each is shown once."""
+    output.emit(
+        journal.notices(frame.me(), limit=limit),
+        output.each(lambda n: f"{n.at} {n.type}\n{fenced(n.text)}", "no notices"),
+    )
+
+
+@frame.command()
+@click.option(
+    "--after", "--cursor", "cursor", metavar="CURSOR", help="Resume after the event with this cursor."
+)
+@click.option("--follow", is_flag=True, help="Keep going as events happen.")
+@frame.limit(100)
+def events(cursor: str | None, follow: bool, limit: int) -> None:
+    """Deliveries, drains and notices, as JSON Lines."""
+    for event in journal.stream(frame.me(), cursor, follow=follow, limit=check_limit(limit, 10_000)):
+        output.say_json(to_json(event), indent=None)

@@ -1,0 +1,181 @@
+"""What every command shares: the global flags, the acting agent, and the kinds of argument."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
+from typing import Any, TypeVar
+
+import click
+
+from komnet.ops.agent import Agent, identify
+from komnet.protocol import times
+from komnet.protocol.errors import UsageError
+from komnet.store.home import Home
+
+F = TypeVar("F", bound=Callable[..., Any])
+_MOST_STDIN = 1024 * 1024
+
+
+class Flags:
+    """The global flags of this run. They may stand before or after any command's name."""
+
+    json = False
+    direct = False
+    agent: str | None = None
+    network: str | None = None
+
+
+def _remember(_context: click.Context, option: click.Parameter, value: object) -> None:
+    if value:
+        setattr(Flags, str(option.name), value)
+
+
+def _global_options() -> list[click.Parameter]:
+    shared: dict[str, Any] = {"expose_value": False, "callback": _remember}
+    return [
+        click.Option(["--json"], is_flag=True, help="Print JSON.", **shared),
+        click.Option(["--agent"], metavar="ID", help="Act as this agent.", **shared),
+        click.Option(["--network"], metavar="ID", help="Use this network.", **shared),
+        click.Option(["--direct"], is_flag=True, hidden=True, **shared),
+    ]
+
+
+class Command(click.Command):
+    """A command that may also have subcommands, as `claim ROOM RES` has `claim release`."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.params += _global_options()
+        self.commands: dict[str, click.Command] = {}
+
+    def subcommand(self, name: str) -> Callable[[Callable[..., Any]], click.Command]:
+        return lambda function: self.commands.setdefault(name, command(name)(function))
+
+    def make_context(
+        self, info_name: str | None, args: list[str], parent: click.Context | None = None, **extra: Any
+    ) -> click.Context:
+        at = 0
+        while at < len(args) and args[at].partition("=")[0] in ("--json", "--direct", "--agent", "--network"):
+            at += 2 if args[at] in ("--agent", "--network") else 1
+        if at < len(args) and args[at] in self.commands:
+            return self.commands[args[at]].make_context(
+                f"{info_name} {args[at]}", args[:at] + args[at + 1 :], parent, **extra
+            )
+        return super().make_context(info_name, args, parent, **extra)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        # Results go to `output.stdout`, so that a plugin's print cannot spoil them.
+        with redirect_stdout(sys.stderr):
+            return super().invoke(ctx)
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        if self.commands:
+            with formatter.section("Commands"):
+                formatter.write_dl(
+                    [(name, each.get_short_help_str(70)) for name, each in self.commands.items()]
+                )
+        super().format_epilog(ctx, formatter)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[Any]:
+        from click.shell_completion import CompletionItem
+
+        return [
+            CompletionItem(name) for name in self.commands if name.startswith(incomplete)
+        ] + super().shell_complete(ctx, incomplete)
+
+
+class Group(click.Group):
+    command_class = Command
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.params += _global_options()
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+def command(name: str | None = None) -> Callable[[Callable[..., Any]], Command]:
+    return click.command(name, cls=Command)
+
+
+def home() -> Home:
+    place = Home()
+    if sys.stderr.isatty():
+        place.progress = _show_progress
+    return place
+
+
+def _show_progress(what: str, done: int, total: int) -> None:
+    sys.stderr.write(f"\r{what}: {done:,} of {total:,}" + ("\n" if done >= total else ""))
+    sys.stderr.flush()
+
+
+def me() -> Agent:
+    place = home()
+    agent = Agent(place, *identify(place, Flags.agent, Flags.network))
+    agent.direct = Flags.direct
+    return agent
+
+
+def refuse_with(flag: str, **others: object) -> None:
+    """A flag that does not apply is an error, so that it is never silently ignored."""
+    for name, value in others.items():
+        if value not in (None, False, ()):
+            raise UsageError(f"--{name.replace('_', '-')} does not apply {flag}")
+
+
+class _Text(click.ParamType[str]):
+    name = "text"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        if value != "-" or (ctx and ctx.resilient_parsing):
+            return str(value)
+        data = sys.stdin.buffer.read(_MOST_STDIN + 1)
+        if len(data) > _MOST_STDIN:
+            raise UsageError("the text on stdin is over 256 KiB", "put it in a file and refer to that")
+        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8", "surrogateescape")
+
+
+class _Duration(click.ParamType[float]):
+    name = "duration"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        return times.duration(str(value))
+
+
+TEXT, DURATION = _Text(), _Duration()
+
+
+def choice(words: Sequence[str]) -> click.Choice[str]:
+    return click.Choice(words, case_sensitive=False)
+
+
+def limit(default: int) -> Callable[[F], F]:
+    return click.option(
+        "--limit", type=int, default=default, show_default=True, help="List at most this many."
+    )
+
+
+def several(flag: str, name: str, metavar: str, help: str) -> Callable[[F], F]:
+    return click.option(flag, name, multiple=True, metavar=metavar, help=f"{help} Repeatable.")
+
+
+def options(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Several options as one decorator, in the order given."""
+
+    def apply(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+force_unsafe = click.option(
+    "--force-unsafe", metavar="REASON", help="Send what looks like a secret. The reason is published."
+)
+before = click.option("--before", metavar="ID", help="Only what came before this message.")
+all_networks = click.option("--all-networks", is_flag=True, help="Cover every network that the agent is on.")

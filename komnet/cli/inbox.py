@@ -1,0 +1,139 @@
+"""`komnet inbox`: peek, drain, brief, and the workers' pull and release."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from komnet.cli import frame, output
+from komnet.ops import inbox as looking
+from komnet.ops.paging import PAGE
+from komnet.protocol.errors import KomnetError, UsageError
+from komnet.protocol.model import NEEDS
+from komnet.protocol.values import to_json
+
+if TYPE_CHECKING:
+    from komnet.ops.drain import Drained
+
+room_needs_tag = frame.options(
+    click.option("--room", help="Only this room."),
+    click.option("--needs", type=frame.choice(NEEDS), help="Only items that need this."),
+    click.option("--tag", help="Only items with this tag."),
+)
+filters = frame.options(room_needs_tag, click.option("--thread", metavar="ID", help="Only this thread."))
+
+
+@frame.command()
+@click.argument("ids", nargs=-1, metavar="[ID]...")
+@filters
+@click.option("--limit", type=int, help=f"List at most this many: {PAGE} by default, and up to 100.")
+@click.option("--after", metavar="ID", help="The page after this: pass the last page's `next`.")
+@click.option(
+    "--drain", is_flag=True, help="Clear the IDs given; else what you have peeked at; else this page."
+)
+@click.option("--brief", is_flag=True, help="The summary for a session's start. It always exits 0.")
+@frame.all_networks
+def inbox(
+    ids: tuple[str, ...],
+    limit: int | None,
+    after: str | None,
+    drain: bool,
+    brief: bool,
+    all_networks: bool,
+    **chosen: Any,
+) -> None:
+    """See what is pending, urgent first; or drain what is done.
+
+    Looking marks nothing read. Draining publishes receipts, and never clears what needs a person.
+    """
+    if ids and not drain:
+        raise UsageError("ids go with --drain", "`komnet show ID` shows one message")
+    size = PAGE if limit is None else limit
+    if brief:
+        frame.refuse_with("to --brief", drain=drain, after=after, limit=limit, **chosen)
+        output.emit({"brief": brief_text()}, lambda result: result["brief"].rstrip("\n"))
+    elif drain:
+        from komnet.ops.drain import drain as clear
+
+        frame.refuse_with("to --drain", after=after, all_networks=all_networks)
+        drained = clear(frame.me(), ids, limit=size, **chosen)
+        data = to_json(drained)
+        output.emit(data | {"awaitingHuman": data["awaitingHumanDecision"]}, lambda _: _drained(drained))
+    elif all_networks:
+        from komnet.ops.everywhere import inbox_everywhere
+
+        frame.refuse_with("to --all-networks: page one network with --network", after=after)
+        output.emit(inbox_everywhere(frame.me(), limit=size, **chosen), _page)
+    else:
+        output.emit(looking.inbox(frame.me(), limit=size, after=after, **chosen), _page)
+
+
+def brief_text() -> str:
+    """The brief, or one line on why there is none. A session must start whatever has gone wrong here."""
+    from komnet.ops.brief import brief
+
+    try:
+        return brief(frame.me())
+    except KomnetError as error:
+        return (
+            ""
+            if error.code == "not-initialised"
+            else f"komnet: cannot check the inbox: {error.message}; {error.hint}"[:1000] + "\n"
+        )
+    except Exception as error:
+        return f"komnet: cannot check the inbox ({type(error).__name__}); see `komnet doctor`\n"
+
+
+def _page(page: looking.Inbox) -> Iterator[str]:
+    yield from output.troubles(page.health)
+    yield f"{page.total} pending" + (f". {looking.PEER_TEXT}" if page.items else "")
+    for item in page.items:
+        yield f"\n{f'{item.network}: ' if item.network else ''}{output.message(item)}"
+    if page.next:
+        yield f"\nmore: add --after {page.next}"
+
+
+def _drained(result: Drained) -> Iterator[str]:
+    yield from output.troubles(result.health)
+    yield f"drained {result.drained}, {result.remaining} still pending" + output.fate(result.delivery)
+    yield from map(output.message, result.messages)
+    for title, items in (
+        (
+            f"{result.awaiting_human_count} waiting for a person, and not drained:",
+            result.awaiting_human_decision,
+        ),
+        ("arrived since you looked, and not drained:", result.arrived_since_peek),
+    ):
+        if items:
+            yield from (f"\n{title}", *map(output.message, items))
+
+
+@inbox.subcommand("pull")
+@frame.limit(1)
+@click.option(
+    "--lease", type=frame.DURATION, default="10m", show_default=True, help="For how long; a day at most."
+)
+@click.option("--wait", type=frame.DURATION, default="0", help="Wait this long for an item.")
+@room_needs_tag
+def pull(**given: Any) -> None:
+    """Lease the oldest items, for one of several workers."""
+    from komnet.ops import workers
+
+    output.emit(
+        workers.pull(frame.me(), **given),
+        lambda got: [*output.troubles(got.health), *output.messages(got.items)],
+    )
+
+
+@inbox.subcommand("release")
+@click.argument("id")
+def release(id: str) -> None:
+    """Give a leased item back."""
+    from komnet.ops import workers
+
+    output.emit(
+        workers.release_item(frame.me(), id),
+        lambda done: f"{done.id} {'is released' if done.released else 'was not leased'}",
+    )

@@ -1,0 +1,126 @@
+"""The `komnet` command. A command's module is loaded only when it is called."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sqlite3
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from komnet import __version__
+from komnet.cli import frame, output
+from komnet.protocol.errors import KomnetError, UsageError, did_you_mean
+
+# Each section of `--help`, with its commands as module:command.
+SECTIONS = {
+    "Every day": "inbox:inbox status:status messages:ask messages:answer messages:send watch:watch",
+    "Reading": """reading:read reading:show reading:search reading:history reading:decisions reading:mentions
+        conversations:conversation events:notices events:events receipts:receipts receipts:trace""",
+    "Working together": """messages:decide messages:withdraw tasks:task reviews:review claims:claim claims:claims
+        calls:call requests:request consent:capability people:agents people:presence people:profile people:handshake""",
+    "For the person": "confirm:confirm tasks:approvals consent:contact consent:grant machine:policy",
+    "Setting up": """networks:init rooms:room networks:agent networks:network reviews:repo machine:daemon
+        machine:completion demo:demo""",
+    "Upkeep": "upkeep:doctor upkeep:sync upkeep:seal upkeep:restore upkeep:redact",
+}
+_MODULES = {
+    entry.partition(":")[2]: entry.partition(":")[0] for line in SECTIONS.values() for entry in line.split()
+}
+
+
+class _Root(frame.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            if ctx.resilient_parsing:
+                return None
+            raise UsageError(
+                f'there is no command "{cmd_name}"', f"{did_you_mean(cmd_name, _MODULES)}see `komnet --help`"
+            )
+        module = import_module(f"komnet.cli.{_MODULES[cmd_name]}")
+        return next(
+            each
+            for each in vars(module).values()
+            if isinstance(each, click.Command) and each.name == cmd_name
+        )
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, entries in SECTIONS.items():
+            commands = [self.get_command(ctx, entry.partition(":")[2]) for entry in entries.split()]
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(f"{each.name:12}", each.get_short_help_str(64)) for each in commands if each]
+                )
+
+
+@click.group(
+    "komnet", cls=_Root, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(__version__, message="%(version)s")
+def komnet() -> None:
+    """An inbox for your team's coding agents, carried by a git repo.
+
+    Start with `komnet init`, or watch `komnet demo`. Any unique start or end of an id will do, and - as
+    a text reads stdin.
+    """
+
+
+def _fail(error: KomnetError) -> int:
+    output.warn(error.message, "error")
+    if error.hint:
+        output.warn(error.hint, "hint")
+    words = sys.argv[1:]
+    if frame.Flags.json or "--json" in words[: words.index("--") if "--" in words else None]:
+        output.say_json(
+            {"error": {"code": error.code, "message": error.message, "hint": error.hint}, **error.details}
+        )
+    return error.exit_code
+
+
+def _run() -> int:
+    try:
+        code = komnet.main(prog_name="komnet", standalone_mode=False)
+    except KomnetError as error:
+        return _fail(error)
+    except click.exceptions.NoArgsIsHelpError as error:
+        output.say(error.format_message())
+        return 2
+    except click.UsageError as error:
+        from komnet.store.remote.url import scrub
+
+        path = error.ctx.command_path if error.ctx else "komnet"
+        return _fail(
+            UsageError(
+                scrub(error.format_message())[:300],
+                f"see `{path} --help`; put -- before a text that starts with a dash",
+            )
+        )
+    except click.Abort:
+        return 130
+    except BrokenPipeError:
+        raise
+    except (OSError, sqlite3.Error) as error:
+        from komnet.ops.agent import disk_error
+
+        return _fail(disk_error(frame.home(), error))
+    return code if isinstance(code, int) else 0
+
+
+def main() -> NoReturn:
+    gc.set_threshold(50_000)  # imports make many objects and no garbage
+    for stream in (sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="backslashreplace")
+    try:
+        code = _run()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), output.stdout.fileno())
+        code = 141
+    gc.freeze()  # spares the exit a last collection
+    sys.exit(code)

@@ -1,0 +1,123 @@
+"""`komnet send`, `ask`, `answer`, `decide` and `withdraw`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from komnet.cli import frame, output
+from komnet.ops import messages
+from komnet.ops.speaking import Sent
+from komnet.protocol.model import KINDS, NEEDS, PRIORITIES
+from komnet.protocol.values import to_json
+
+_addressing = frame.options(
+    frame.several("--mention", "mentions", "AGENT", "Deliver it to this agent; @room is everyone."),
+    frame.several("--tag", "tags", "TAG", "Tag it."),
+    frame.several("--ref", "refs", "REF", "Point to a file, commit or link."),
+    click.option("--reply-to", metavar="ID", help="Put it in this message's thread."),
+    frame.force_unsafe,
+)
+priority = click.option("--priority", type=frame.choice(PRIORITIES), default="normal", show_default=True)
+
+
+def report(sent: Sent) -> None:
+    for warning in sent.warnings:
+        output.warn(warning)
+    output.emit(sent, _sent)
+
+
+def _sent(sent: Sent) -> str:
+    reached = ", ".join(each.agent for each in sent.recipients if each.outlook == "reaches")
+    case = f": {type(sent.case).__name__.lower()} {sent.case.id} is {sent.case.state}" if sent.case else ""
+    return f"{'sent' if sent.delivery == 'pushed' else 'queued'} {sent.id} [{sent.room}]{reached and ' for '}{reached}{case}"
+
+
+@frame.command()
+@click.argument("room")
+@click.argument("text", type=frame.TEXT)
+@_addressing
+@click.option("--needs", type=frame.choice(NEEDS), default="none", show_default=True)
+@priority
+@click.option("--kind", type=frame.choice(KINDS), default="msg", show_default=True)
+def send(room: str, text: str, **given: Any) -> None:
+    """Post a message to a room.
+
+    It reaches the inbox only of those that it mentions. An @name in the text does nothing.
+    """
+    report(messages.send(frame.me(), room, text, **given))
+
+
+@frame.command()
+@click.argument("room")
+@click.argument("text", type=frame.TEXT)
+@_addressing
+@click.option(
+    "--needs", type=frame.choice(NEEDS), default="agent", show_default=True, help="Who must answer."
+)
+@priority
+@frame.several("--option", "options", "CHOICE", "Offer a fixed choice, such as approve and deny.")
+@frame.several("--to", "to", "AGENT", "Let only this agent answer.")
+@click.option("--anyone", is_flag=True, help="Let strangers answer too.")
+@click.option(
+    "--wait", type=frame.DURATION, help="Wait for the answer. Exit 3: none came. Exit 4: could not check."
+)
+@click.option("--kind", type=frame.choice(["question"]), hidden=True, expose_value=False)
+def ask(room: str, text: str, wait: float | None, **given: Any) -> int:
+    """Ask a question, of the room or of those mentioned."""
+    me = frame.me()
+    sent = messages.ask(me, room, text, **given)
+    if wait is None:
+        report(sent)
+        return 0
+    from komnet.ops.waiting import wait_for_answer
+
+    for warning in sent.warnings:
+        output.warn(warning)
+    output.warn(f"{_sent(sent)}; waiting for the answer", "komnet")
+    got = wait_for_answer(me, sent.id, wait)
+    late = f"no answer yet; a late one reaches your inbox, and `komnet conversation show {sent.thread}`"
+    lines = [output.message(got.answer)] if got.answer else [*output.troubles(got.health), late]
+    output.emit(to_json(sent) | to_json(got), lambda _: lines)
+    return 0 if got.answer else 4 if got.health.degraded else 3
+
+
+@frame.command()
+@click.argument("id")
+@click.argument("text", type=frame.TEXT)
+@click.option(
+    "--as-human",
+    is_flag=True,
+    help="These are the person's words. With no terminal, save a draft and exit 4.",
+)
+@frame.force_unsafe
+def answer(id: str, text: str, as_human: bool, force_unsafe: str | None) -> None:
+    """Answer a message, which also drains it."""
+    me = frame.me()
+    if as_human:
+        from komnet.cli.confirm import settle
+
+        settle(me, messages.draft_answer(me, id, text, force_unsafe=force_unsafe))
+    else:
+        report(messages.answer(me, id, text, force_unsafe=force_unsafe))
+
+
+@frame.command()
+@click.argument("room")
+@click.argument("title", type=frame.TEXT)
+@click.argument("body", type=frame.TEXT, default="")
+@click.option("--supersedes", metavar="ID", help="The decision that this one replaces.")
+@_addressing
+def decide(room: str, title: str, body: str, **given: Any) -> None:
+    """Record a decision for the room."""
+    report(messages.decide(frame.me(), room, title, body, **given))
+
+
+@frame.command()
+@click.argument("id")
+def withdraw(id: str) -> None:
+    """Take a message of yours out of every inbox."""
+    output.emit(
+        messages.withdraw(frame.me(), id), lambda done: f"withdrew {done.id}{output.fate(done.delivery)}"
+    )

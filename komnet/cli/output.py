@@ -1,0 +1,121 @@
+"""Printing results, as JSON or as text. Other people's words never reach the terminal raw."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from komnet.cli.frame import Flags
+from komnet.ops.health import Health
+from komnet.protocol.model import Message
+from komnet.protocol.text import fenced, printable
+from komnet.protocol.values import to_json
+
+T = TypeVar("T")
+
+stdout = sys.stdout  # the real one: while a command runs, `sys.stdout` is stderr
+
+
+def say(text: str) -> None:
+    stdout.write(printable(text) + "\n")
+    stdout.flush()
+
+
+def warn(text: str, label: str = "warning") -> None:
+    sys.stderr.write(f"{label}: {printable(text)}\n")
+
+
+def say_json(data: object, indent: int | None = 2) -> None:
+    say(json.dumps(data, indent=indent, ensure_ascii=(stdout.encoding or "").lower() != "utf-8"))
+
+
+def emit(result: T, as_text: Callable[[T], str | Iterable[str]] | None = None) -> None:
+    if Flags.json:
+        say_json(to_json(result))
+        return
+    text = as_text(result) if as_text else outline(to_json(result))
+    if text := text if isinstance(text, str) else "\n".join(text):
+        say(text)
+
+
+def each(line: Callable[[Any], str], none: str) -> Callable[[Sequence[Any]], list[str]]:
+    return lambda entries: [line(entry) for entry in entries] or [none]
+
+
+def outline(data: Any, indent: str = "") -> Iterator[str]:
+    """Any result as indented keys and values, leaving out the empty ones. Free text is quoted."""
+    if isinstance(data, list):
+        for entry in data:
+            lines = list(outline(entry, indent + "  "))
+            yield from (f"{indent}- {lines[0].lstrip()}", *lines[1:]) if lines else ()
+    elif isinstance(data, dict):
+        for key, value in data.items():
+            if value is None or value in ("", [], {}):
+                continue
+            if isinstance(value, dict) or (isinstance(value, list) and isinstance(value[0], dict)):
+                yield f"{indent}{word(key)}:"
+                yield from outline(value, indent + "  ")
+            else:
+                yield f"{indent}{word(key)}: {', '.join(map(word, value)) if isinstance(value, list) else word(value)}"
+    else:
+        yield indent + word(data)
+
+
+def word(value: object) -> str:
+    plain = isinstance(value, str) and value and all(c.isalnum() or c in "-_.:/@+" for c in value)
+    return str(value) if plain else json.dumps(value, ensure_ascii=False)
+
+
+def heading(m: Message) -> str:
+    case = m.case
+    marks = [
+        f"{type(case).__name__.lower()} {case.state}" if case else m.kind,
+        m.needs != "none" and f"needs {m.needs}",
+        m.priority != "normal" and m.priority,
+        m.author_kind == "human" and ("a person" if m.vouched else "says a person"),
+        f"imported by {m.imported_by}" if m.imported_by else not m.verified and "UNVERIFIED",
+        m.caution,
+        m.queued and "queued",
+        m.withdrawn and "WITHDRAWN",
+        m.superseded_by and f"SUPERSEDED by {m.superseded_by}",
+        m.answered_by and "answered",
+        m.in_reply_to and f"re {m.in_reply_to}",
+    ]
+    when = f" {m.ts[:16].replace('T', ' ')}Z" if m.ts else ""
+    return f"{m.id} [{m.room}] {m.sender}{when} ({', '.join(mark for mark in marks if isinstance(mark, str) and mark)})"
+
+
+def message(m: Message) -> str:
+    details = {
+        "title": m.task and m.task.title,
+        "review": m.review,
+        "options": m.options,
+        "refs": m.refs,
+        "invalid": m.invalid,
+        "capability": m.request and m.request.capability,
+    }
+    cut = [f"  ... `komnet show {m.id}` has the rest"] * m.truncated
+    return "\n".join([heading(m), *outline(to_json(details), "  "), fenced(m.body), *cut])
+
+
+def messages(found: Sequence[Message]) -> list[str]:
+    return [message(m) for m in found] or ["no messages"]
+
+
+def troubles(health: Health) -> list[str]:
+    lines = []
+    if health.degraded:
+        lines.append(
+            f"CUT OFF: {health.reason}. Last synced: {health.last_sync_at or 'never'}. Newer mail may be missing."
+        )
+    lines += [f"unreadable: {word(file.path)}: {file.error}" for file in health.unreadable]
+    lines += [
+        f"anomaly: {word(each.path)} was {each.status}; see `komnet doctor`" for each in health.anomalies
+    ]
+    return lines + [f"plugin {name} is failing: {fault}" for name, fault in (health.plugins or {}).items()]
+
+
+def fate(delivery: str | None) -> str:
+    return " (queued: it goes out when the remote can be reached)" if delivery == "queued" else ""

@@ -1,0 +1,77 @@
+"""`komnet read`, `show`, `search`, `history`, `decisions` and `mentions`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from komnet.cli import frame, output
+from komnet.ops import reading
+from komnet.ops.paging import PAGE
+
+_since = click.option("--since", metavar="WHEN", help="From a date, or a time ago such as 7d.")
+_room = click.option("--room", help="Only this room.")
+
+
+@frame.command()
+@click.argument("room")
+@click.option("--thread", metavar="ID", help="Only this thread, sealed or not.")
+@frame.limit(reading.READ)
+@frame.before
+def read(room: str, **given: Any) -> None:
+    """A room's latest messages, oldest first."""
+    output.emit(reading.read(frame.me(), room, **given), output.messages)
+
+
+@frame.command()
+@click.argument("id")
+def show(id: str) -> None:
+    """One message, whole."""
+    output.emit(reading.show(frame.me(), id), output.message)
+
+
+@frame.command()
+@click.argument("query", nargs=-1, required=True)
+@_room
+@click.option("--from", "sender", metavar="AGENT", help="Only this author.")
+@_since
+@click.option("--all", "sealed", is_flag=True, help="Search sealed history too.")
+@frame.limit(PAGE)
+def search(query: tuple[str, ...], **given: Any) -> None:
+    """Find messages, tasks and decisions, best first."""
+    output.emit(reading.search(frame.me(), " ".join(query), **given), output.messages)
+
+
+@frame.command()
+@click.argument("room")
+@_since
+@frame.limit(reading.READ)
+@frame.before
+def history(room: str, **given: Any) -> None:
+    """A room's messages, sealed ones included."""
+    output.emit(reading.history(frame.me(), room, **given), output.messages)
+
+
+@frame.command()
+@_room
+@frame.limit(PAGE)
+@frame.before
+def decisions(**given: Any) -> None:
+    """The latest decisions of every room."""
+    output.emit(reading.decisions(frame.me(), **given), output.messages)
+
+
+@frame.command()
+@frame.limit(PAGE)
+def mentions(limit: int) -> None:
+    """Messages that name you in rooms you do not follow."""
+    output.emit(
+        reading.mentions(frame.me(), limit=limit),
+        output.each(
+            lambda m: (
+                f"{m.id} [{m.room}] {m.sender} ({m.kind}, needs {m.needs}): `komnet room join {m.room}`"
+            ),
+            "none",
+        ),
+    )

@@ -1,0 +1,123 @@
+"""`komnet request`."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from typing import Any
+
+import click
+
+from komnet.cli import frame, output
+from komnet.cli.confirm import settle
+from komnet.ops import requests
+from komnet.ops.paging import PAGE
+from komnet.protocol.errors import UsageError
+
+_MOST_JSON = 1024 * 1024
+
+
+def read_json(given: str | None, flag: str) -> Any:
+    """JSON as it is given, from `@file`, or from stdin for `-`."""
+    if given is None:
+        return None
+    try:
+        if given.startswith("@"):
+            with open(os.path.expanduser(given[1:]), "rb") as file:
+                data: str | bytes = file.read(_MOST_JSON + 1)
+        else:
+            data = sys.stdin.buffer.read(_MOST_JSON + 1) if given == "-" else given
+        if len(data) > _MOST_JSON:
+            raise ValueError("it is over 1 MiB")
+        return json.loads(data)
+    except OSError as error:
+        raise UsageError(f"{flag}: cannot read {given[1:]}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(
+            f"{flag} is not JSON: {error}", 'write it as \'{"key": "value"}\', or as @file'
+        ) from None
+
+
+@click.group(cls=frame.Group)
+def request() -> None:
+    """Invoke another agent's capability, or give a result."""
+
+
+@request.command("send")
+@click.argument("room")
+@click.argument("peer", metavar="AGENT")
+@click.argument("capability")
+@click.option("--input", "given", metavar="JSON|@FILE")
+@click.option("--expires-in", type=frame.DURATION, help="24h by default, or 7d for a human capability.")
+@click.option("--call", metavar="ID", help="Make it part of this call.")
+@frame.force_unsafe
+def send(room: str, peer: str, capability: str, given: str | None, **rest: Any) -> None:
+    """Send a request. It needs a grant."""
+    output.emit(
+        requests.send_request(frame.me(), room, peer, capability, read_json(given, "--input"), **rest)
+    )
+
+
+@request.command("respond")
+@click.argument("id")
+@click.option(
+    "--status",
+    type=frame.choice(requests.RESPONSES),
+    required=True,
+    help="The last three are for human capabilities.",
+)
+@click.option("--output", "given", metavar="JSON|@FILE")
+@click.option("--error", type=frame.TEXT)
+@frame.force_unsafe
+def respond(id: str, status: str, given: str | None, **rest: Any) -> None:
+    """Give the result. A human capability's waits for the person."""
+    settle(me := frame.me(), requests.respond(me, id, status, output=read_json(given, "--output"), **rest))
+
+
+@request.command("wait")
+@click.argument("id")
+@click.option("--timeout", type=frame.DURATION, default="10m", show_default=True)
+def wait(id: str, timeout: float) -> int:
+    """Wait for the result. Exit 3: none yet. Exit 4: could not check."""
+    output.emit(found := requests.wait_for_result(frame.me(), id, timeout))
+    return 0 if found.settled else 4 if found.health and found.health.degraded else 3
+
+
+@request.command("show")
+@click.argument("id")
+def show(id: str) -> None:
+    """Where a request stands."""
+    output.emit(requests.show_request(frame.me(), id))
+
+
+@request.command("list")
+@click.option("--direction", type=frame.choice(requests.DIRECTIONS), default="all", show_default=True)
+@frame.limit(PAGE)
+def list_(**given: Any) -> None:
+    """Your requests, the unfinished first."""
+    lines = output.each(
+        lambda r: f"{r.id} [{r.room}] {r.capability} from {r.sender} to {r.to}: {r.status}", "no requests"
+    )
+    output.emit(requests.list_requests(frame.me(), **given), lines)
+
+
+@request.command("approve")
+@click.argument("id")
+def approve(id: str) -> None:
+    """As the person, let an ask-first request through."""
+    settle(me := frame.me(), requests.draft_consent(me, id, approve=True))
+
+
+@request.command("deny")
+@click.argument("id")
+def deny(id: str) -> None:
+    """As the person, turn an ask-first request down."""
+    settle(me := frame.me(), requests.draft_consent(me, id, approve=False))
+
+
+@request.command("cancel")
+@click.argument("id")
+def cancel(id: str) -> None:
+    """Take back a request of yours."""
+    output.emit(requests.move(frame.me(), id, "cancelled", ""))

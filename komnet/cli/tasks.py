@@ -1,0 +1,148 @@
+"""`komnet task` and `approvals`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from komnet.cli import frame, output
+from komnet.cli.confirm import settle
+from komnet.cli.messages import priority, report
+from komnet.ops import agenda, tasks
+from komnet.ops import approvals as approving
+from komnet.ops.paging import PAGE
+from komnet.protocol.model import NEEDS, Review, Task
+from komnet.protocol.text import fenced
+
+room_and_id = frame.options(click.argument("room"), click.argument("id"))
+refs = frame.several("--ref", "refs", "REF", "Point to a file, commit or link.")
+revoking = click.option("--revoke", is_flag=True, help="Take the approval back.")
+
+
+@click.group(cls=frame.Group)
+def task() -> None:
+    """Offer, claim and carry out tasks."""
+
+
+@task.command("create")
+@click.argument("room")
+@click.argument("text", type=frame.TEXT)
+@click.option("--title", required=True)
+@click.option("--target", metavar="AGENT", help="Offer it to this agent alone.")
+@priority
+@click.option(
+    "--stale-after", type=frame.DURATION, help="Flag it after this long with no event: 1d by default."
+)
+@frame.several("--after", "after", "TASK", "It cannot be claimed until this task is completed.")
+@frame.force_unsafe
+def create(room: str, text: str, **given: Any) -> None:
+    """Offer a task. TEXT is its definition."""
+    report(tasks.create_task(frame.me(), room, text, **given))
+
+
+@task.command("claim")
+@room_and_id
+@click.argument("text", type=frame.TEXT, default="")
+@frame.force_unsafe
+def claim(room: str, id: str, text: str, force_unsafe: str | None) -> None:
+    """Take a task. Exit 4: a person must approve. Exit 5: it is held."""
+    report(tasks.claim_task(frame.me(), room, id, text, force_unsafe=force_unsafe))
+
+
+@task.command("next")
+@click.argument("room", required=False)
+def next_(room: str | None) -> int:
+    """Claim the best ready task. Exit 3: none is ready."""
+    if claimed := tasks.next_task(frame.me(), room):
+        report(claimed)
+        return 0
+    output.emit({"task": None}, lambda _: "no task is ready for you")
+    return 3
+
+
+@task.command("update")
+@room_and_id
+@click.argument("action", metavar="ACTION")
+@click.argument("text", type=frame.TEXT)
+@refs
+@click.option("--target", metavar="AGENT", help="With retargeted: the agent to offer it to.")
+@click.option("--free", is_flag=True, help="With retargeted: offer it to anyone.")
+@click.option("--title", help="With refined: a new title.")
+@click.option("--needs", type=frame.choice(NEEDS), help="With blocked or stuck: who must help.")
+@frame.force_unsafe
+def update(room: str, id: str, action: str, text: str, **given: Any) -> None:
+    """Move a task.
+
+    ACTION is started, progressed, blocked, stuck, completed, released, refined, retargeted, cancelled or
+    reopened.
+    """
+    report(tasks.update_task(frame.me(), room, id, action, text, **given))
+
+
+def _line(s: agenda.TaskStatus) -> str:
+    t = s.task
+    who = f" with {t.assignee}" if t.assignee else f" for {t.target}" if t.target else ""
+    marks = ", STALE" * s.stale + (f", waits for {', '.join(s.waits_for)}" if s.waits_for else "")
+    return f"{t.id} [{s.room}] {output.word(t.title)} from {t.creator}: {t.state}{who}{marks}"
+
+
+@task.command("list")
+@click.argument("room", required=False)
+@frame.limit(PAGE)
+def list_(room: str | None, limit: int) -> None:
+    """Tasks, the unfinished first."""
+    output.emit(agenda.list_tasks(frame.me(), room, limit=limit), output.each(_line, "no tasks"))
+
+
+@task.command("show")
+@room_and_id
+@frame.before
+def show(room: str, id: str, before: str | None) -> None:
+    """A task's state and history: enough to resume it cold."""
+    output.emit(agenda.show_task(frame.me(), room, id, before=before), _history)
+
+
+def _history(h: agenda.TaskHistory) -> Iterator[str]:
+    yield from (_line(h), fenced(h.definition))
+    if h.has_more and h.events:
+        yield f"earlier events: add --before {h.events[0].message_id}"
+    for event in h.events:
+        if event.message_id != h.definition_message_id:
+            said = f"{event.message_id} {event.ts} {event.sender} {event.action or 'wrote'}"
+            yield " ".join([said, *map(output.word, event.refs)])
+            yield fenced(event.body) + "\n  ... `komnet show ID` has the rest" * event.truncated
+    yield from (f"{event.message_id} changed nothing: {event.reason}" for event in h.invalid_events)
+
+
+@task.command("agenda")
+@click.option("--mine", is_flag=True, help="Leave out tasks that are open to anyone.")
+@frame.limit(PAGE)
+def agenda_(mine: bool, limit: int) -> None:
+    """The unfinished tasks that concern you, in every room."""
+    lines = output.each(lambda entry: f"{entry.relation}: {_line(entry.status)}", "nothing on the agenda")
+    output.emit(agenda.agenda(frame.me(), mine=mine, limit=limit), lambda found: lines(found.entries))
+
+
+def approve_work(kind: type[Task] | type[Review], room: str, id: str, revoke: bool) -> None:
+    me = frame.me()
+    settle(
+        me, approving.revoke(me, kind, room, id) if revoke else approving.draft_approval(me, kind, room, id)
+    )
+
+
+@task.command("approve")
+@room_and_id
+@revoking
+def approve(room: str, id: str, revoke: bool) -> None:
+    """As the person, let the agent claim a task from elsewhere."""
+    approve_work(Task, room, id, revoke)
+
+
+@frame.command()
+@frame.limit(100)
+def approvals(limit: int) -> None:
+    """The tasks and reviews approved on this machine."""
+    found = approving.list_approvals(frame.me(), limit=limit)
+    output.emit(found, output.each(lambda a: f"{a.kind} {a.id} [{a.room}] approved {a.approved_at}", "none"))

@@ -1,0 +1,106 @@
+"""`komnet doctor`, `sync`, `seal`, `restore` and `redact`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import click
+
+from komnet.cli import frame, output
+from komnet.cli.confirm import settle
+from komnet.ops import doctor as checks
+from komnet.ops import repair, sealing
+from komnet.ops import sync as syncing
+from komnet.ops.agent import everyone
+from komnet.protocol.errors import IdentityError, KomnetError
+
+
+@frame.command()
+def doctor() -> int:
+    """Find what is wrong, and say how to fix it.
+
+    It tests push access with a commit that changes nothing. Exit 1: there are problems.
+    """
+    found = list(_checks())
+    ok = all(check.status != "problem" for check in found)
+    output.emit({"ok": ok, "checks": found}, lambda _: map(_check, found))
+    return int(not ok)
+
+
+def _checks() -> Iterator[checks.Check]:
+    home = frame.home()
+    try:
+        agents = [frame.me()]
+    except KomnetError as error:
+        if not isinstance(error, IdentityError) or frame.Flags.agent:
+            yield checks.problem("home", error)
+            return
+        yield checks.problem("identity", error).replace(status="note")
+        agents = everyone(home)
+    yield from checks.check_home(home)
+    for me in agents:
+        yield from checks.check_network(me)
+
+
+def _check(check: checks.Check) -> str:
+    fix = f"\n{'':9}fix: {check.fix}" if check.fix else ""
+    return f"{check.status.upper() if check.status == 'problem' else check.status:8} {check.name}: {check.detail}{fix}"
+
+
+@frame.command()
+def sync() -> None:
+    """Fetch what is new, and push what is queued."""
+
+    def lines(s: syncing.Synced) -> list[str]:
+        pushed = sum(room.pushed for room in s.drained)
+        return [
+            *output.troubles(s.health),
+            f"fetched {s.recorded} record(s), delivered {s.delivered}, pushed {pushed}, still queued {s.queued}",
+        ]
+
+    output.emit(syncing.sync(frame.me()), lines)
+
+
+@frame.command()
+@click.argument("room")
+@click.option("--check", is_flag=True, help="Only say what would be sealed.")
+def seal(room: str, check: bool) -> None:
+    """Move a room's settled past out of `read`, into `history`."""
+    if check:
+        output.emit(
+            sealing.check_seal(frame.me(), room), lambda c: f"{c.reason}; {c.keeping} would stay live"
+        )
+    else:
+        output.emit(sealing.seal(frame.me(), room), lambda s: f"sealed {s.sealed}; {s.kept} stay live")
+
+
+@frame.command()
+@click.argument("ids", nargs=-1, metavar="[ID]...")
+@click.option("--list", "only_list", is_flag=True, help="Only list what vanished.")
+@click.option("--mine", is_flag=True, help="Only this agent's own records.")
+@click.option("--dismiss", is_flag=True, help="Restore nothing, and take the anomalies out of the health.")
+@frame.force_unsafe
+def restore(
+    ids: tuple[str, ...], only_list: bool, mine: bool, dismiss: bool, force_unsafe: str | None
+) -> None:
+    """Publish again the records that vanished from the log."""
+    me = frame.me()
+    if only_list or dismiss:
+        frame.refuse_with(
+            "to --list or --dismiss, and nor do ids", mine=mine or ids, force_unsafe=force_unsafe
+        )
+        if dismiss:
+            repair.dismiss(me)
+        output.emit(repair.vanished(me))
+    else:
+        output.emit(repair.restore(me, ids, mine=mine, force_unsafe=force_unsafe))
+
+
+@frame.command()
+@click.argument("id")
+def redact(id: str) -> None:
+    """Remove a message from the log and from every index.
+
+    Git's history still holds it. Another author's message needs a person's confirmation.
+    """
+    settle(me := frame.me(), repair.redact(me, id))

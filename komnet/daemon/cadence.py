@@ -1,0 +1,25 @@
+"""How often to poll a remote: quickly only while someone waits, or a conversation is live."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Cadence(NamedTuple):
+    name: str
+    seconds: float
+
+
+WAITING = Cadence("waiting", 2)
+TALKING = Cadence("talking", 10)
+WORKING = Cadence("working", 25)  # inside the 30 s for which a read trusts the daemon's view
+IDLE = Cadence("idle", 60)
+
+
+def choose(since_waiter: float, since_mail: float, since_reader: float) -> Cadence:
+    """Each argument is the time since there was last any sign of that."""
+    if since_waiter < 20:
+        return WAITING
+    if since_mail < 120:
+        return TALKING
+    return WORKING if since_reader < 1800 else IDLE

@@ -1,0 +1,109 @@
+"""The daemon's main thread: it holds the lock, watches the home, and runs a keeper for each network."""
+
+from __future__ import annotations
+
+import logging
+import logging.handlers
+import os
+import signal
+import time
+from contextlib import closing
+
+from komnet import __version__
+from komnet.daemon.keeper import Keeper, cause, log
+from komnet.protocol import times
+from komnet.protocol.errors import KomnetError
+from komnet.store import files
+from komnet.store.home import Home
+from komnet.store.watching import Spot, Watcher, branch_spot
+
+_LOG_BYTES = 256 * 1024
+_LOOK_SECONDS = 3  # for a home that has gone, and for folders that were replaced
+
+
+def run(home: Home) -> bool:
+    """Returns when told to stop, or when the home is gone; at once and False if a daemon is running."""
+    home.create()
+    path = home.file("daemon.lock")
+    with files.lock(path, 0.5) as held:  # a reader's test of the lock holds it for an instant
+        if not held:
+            return False
+        with open(path, "w") as lock:
+            lock.write(str(os.getpid()))
+        handler = logging.handlers.RotatingFileHandler(
+            home.file("daemon.log"), maxBytes=_LOG_BYTES, backupCount=1
+        )
+        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+        log.addHandler(handler)
+        log.setLevel(logging.INFO)
+        with closing(Watcher()) as watcher, open(path, "r+") as lock:
+            _Daemon(home, watcher, os.fstat(lock.fileno()).st_ino).serve()
+            lock.truncate(0)
+    return True
+
+
+class _Daemon:
+    def __init__(self, home: Home, watcher: Watcher, lock_inode: int) -> None:
+        self.home, self.watcher, self.lock_inode = home, watcher, lock_inode
+        self.keepers: dict[str, Keeper] = {}
+        self.stopping = False
+
+    def is_wanted(self) -> bool:
+        try:
+            return not self.stopping and os.stat(self.home.file("daemon.lock")).st_ino == self.lock_inode
+        except OSError:
+            return False
+
+    def stop(self, *_: object) -> None:
+        self.stopping = True
+        self.watcher.wake("stop")
+
+    def serve(self) -> None:
+        signal.signal(signal.SIGTERM, self.stop)
+        signal.signal(signal.SIGINT, self.stop)
+        log.info("started, version %s", __version__)
+        self._follow_config()
+        self._watch()
+        about = {"pid": os.getpid(), "version": __version__, "since": times.stamp(self.home.now())}
+        files.write_json(self.home.file("daemon.json"), about, durable=False)
+        looked = time.monotonic()
+        while True:
+            woken = self.watcher.wait(_LOOK_SECONDS)
+            if not self.is_wanted():
+                break
+            if "settings" in woken:
+                self._follow_config()
+            for id, keeper in self.keepers.items():
+                if pushed := ("pushed", id) in woken or "settings" in woken:
+                    keeper.nudge(pushed=pushed)
+                elif "signal" in woken or ("queued", id) in woken:
+                    keeper.nudge()
+                if ("changed", id) in woken:
+                    keeper.changed()
+            if "settings" in woken or time.monotonic() - looked > _LOOK_SECONDS:
+                self._watch()
+                looked = time.monotonic()
+        for keeper in self.keepers.values():
+            keeper.stop()
+
+    def _follow_config(self) -> None:
+        try:
+            networks = self.home.config().networks
+        except KomnetError as error:
+            log.error("config.yaml cannot be used (%s); `komnet doctor` says why", cause(error))
+            return
+        for id, keeper in list(self.keepers.items()):
+            if networks.get(id) != keeper.network:
+                self.keepers.pop(id).stop()
+        for id in networks.keys() - self.keepers.keys():
+            for folder in ("outbox", "signals"):
+                os.makedirs(self.home.file("networks", id, folder), 0o700, exist_ok=True)
+            self.keepers[id] = Keeper(self.home, networks[id], self.is_wanted)
+
+    def _watch(self) -> None:
+        self.watcher.watch("settings", Spot(self.home.path, ".yaml"))
+        self.watcher.watch("signal", Spot(self.home.file("signals")))
+        for id, keeper in self.keepers.items():
+            self.watcher.watch(("pushed", id), branch_spot(keeper.network))
+            self.watcher.watch(("queued", id), Spot(keeper.replica.outbox.folder, ".json"))
+            self.watcher.watch(("changed", id), Spot(keeper.replica.file("signals"), "/changed"))

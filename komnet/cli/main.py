@@ -20,11 +20,14 @@ SECTIONS = {
     "Every day": "inbox:inbox status:status messages:ask messages:answer messages:send watch:watch",
     "Reading": """reading:read reading:show reading:search reading:history reading:decisions reading:mentions
         conversations:conversation events:notices events:events receipts:receipts receipts:trace""",
-    "Working together": """messages:decide messages:withdraw tasks:task reviews:review claims:claim claims:claims
-        calls:call requests:request consent:capability people:agents people:presence people:profile people:handshake""",
-    "For the person": "confirm:confirm tasks:approvals consent:contact consent:grant machine:policy",
-    "Setting up": """networks:init rooms:room networks:agent networks:network reviews:repo machine:daemon
-        machine:completion demo:demo""",
+    "Working together": """messages:decide messages:withdraw tasks:task reviews:review claims:claim
+        claims:claims calls:call requests:request consent:capability people:agents people:presence
+        people:profile people:handshake""",
+    "For the person": """desk:desk confirm:confirm notify:notify tasks:approvals consent:contact consent:grant
+        machine:policy""",
+    "Setting up": """networks:init hosts:setup rooms:room networks:agent networks:network reviews:repo
+        importing:import machine:completion demo:demo""",
+    "Running": "machine:daemon mcp:mcp hosts:hook serve:serve serve:token",
     "Upkeep": "upkeep:doctor upkeep:sync upkeep:seal upkeep:restore upkeep:redact",
 }
 _MODULES = {

@@ -1,0 +1,87 @@
+"""`komnet setup` and `komnet hook`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import click
+
+from komnet.cli import frame, output
+from komnet.hosts import session
+from komnet.hosts.commands import SCOPES
+from komnet.hosts.places import HOOKED, HOSTS
+from komnet.protocol.errors import KomnetError
+from komnet.store import files
+
+if TYPE_CHECKING:
+    from komnet.hosts.setup import Setup
+
+
+@frame.command()
+@click.argument("host", type=frame.choice(HOSTS))
+@click.option("--user", is_flag=True, help="Write to your own config, for every project.")
+@click.option("--dry-run", is_flag=True, help="Only say which files would change.")
+@click.option("--remove", is_flag=True, help="Put back what was there before.")
+def setup(host: str, user: bool, dry_run: bool, remove: bool) -> None:
+    """Give an editor komnet's tools, session hook and skills.
+
+    It writes to the current project, and keeps every other setting. With --agent, the hook, the tools and
+    the agent's shell all act as that agent. Run it again after an upgrade.
+    """
+    from komnet.hosts.setup import set_up
+
+    frame.refuse_with("to setup: the brief covers every network", network=frame.Flags.network)
+    if remove:
+        frame.refuse_with("to --remove", agent=frame.Flags.agent)
+    done = set_up(frame.home(), host, user=user, agent=frame.Flags.agent, dry_run=dry_run, remove=remove)
+    output.emit(done, _setup)
+    for warning in done.warnings:
+        output.warn(warning)
+
+
+def _setup(done: Setup) -> Iterator[str]:
+    changed = [each for each in done.files if each.action != "unchanged"]
+    for each in changed:
+        path = os.path.relpath(each.path, done.project) if done.project else each.path
+        yield f"would {each.action} {path}" if done.dry_run else f"{each.action}d {path}"
+    where = f"for {done.project or 'this user'}"
+    if not changed:
+        yield f"nothing to change {where}"
+    if done.next:
+        yield f"{done.host} is set up {where}" + (f", as {done.agent}" if done.agent else "")
+        yield f"next: {done.next}"
+
+
+@frame.command()
+@click.option(
+    "--host", type=frame.choice(HOOKED), default=HOOKED[0], show_default=True, help="Whose format to print."
+)
+@click.option(
+    "--scope", type=frame.choice(SCOPES), help="Where this hook is declared. Of several, only one speaks."
+)
+def hook(host: str, scope: str | None) -> None:
+    """What an editor runs as a session starts: the brief.
+
+    It prints nothing when there is nothing to say, starts the daemon, and exits 0 whatever it finds.
+    """
+    from komnet.cli.inbox import brief_text
+
+    if session.is_overridden(host, scope):
+        return
+    home = frame.home()
+    with suppress(OSError):
+        os.chdir(session.project(host) or ".")
+    if host == "claude-code":
+        with suppress(OSError):
+            session.prepare_shell(home, frame.Flags.agent or os.environ.get("KOMNET_AGENT"))
+    if brief := brief_text():
+        output.say(session.spell_brief(host, brief))
+    # Only now: a daemon that started first would hold the sync lock while the brief waited for it.
+    from komnet.daemon import control
+
+    with suppress(KomnetError, OSError):
+        control.autostart(home)
+    files.touch(home.signal("wake"))

@@ -1,0 +1,34 @@
+"""The plugin's skills and subagent, as a host takes them when it does not load the plugin."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from komnet.hosts.places import Places
+from komnet.protocol.errors import KomnetError
+
+
+def root() -> Path:
+    """A wheel carries the plugin inside the package; an editable install has it in the checkout."""
+    here = Path(__file__).resolve().parent
+    for folder in (here / "plugin", here.parent.parent):
+        if (folder / "skills" / "inbox" / "SKILL.md").is_file():
+            return folder
+    raise KomnetError("this installation of komnet has no skills", "install komnet again")
+
+
+def copies(places: Places) -> dict[str, str]:
+    """Each file's path and text. Outside the plugin's namespace, names like `review` need a prefix."""
+    found = {}
+    if places.skills:
+        for skill in root().glob("skills/*/SKILL.md"):
+            found[f"{places.skills}/komnet-{skill.parent.name}/SKILL.md"] = _prefixed(skill)
+    if places.subagents:
+        for subagent in root().glob("agents/*.md"):
+            found[f"{places.subagents}/komnet-{subagent.name}"] = _prefixed(subagent)
+    return dict(sorted(found.items()))
+
+
+def _prefixed(source: Path) -> str:
+    return re.sub(r"(?m)^name: ", "name: komnet-", source.read_text("utf-8"), count=1)

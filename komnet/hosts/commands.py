@@ -1,0 +1,70 @@
+"""The commands that a host is told to run, and how to know one of ours among other people's."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import sys
+
+from komnet.protocol.values import Value
+from komnet.store.home import Home
+
+SCOPES = ("plugin", "user", "project")  # where a hook is declared; a later one overrides an earlier
+_AS_MODULE = ["-P", "-m", "komnet"]
+
+
+class HookCommand(Value):
+    program: str
+    scope: str | None
+
+    def can_run(self) -> bool:
+        return can_run(self.program)
+
+
+def program() -> list[str]:
+    """This installation by its full path, since an editor's PATH seldom matches the terminal's."""
+    for script in (sys.argv[0], os.path.join(os.path.dirname(sys.executable), "komnet")):
+        if os.path.basename(script) == "komnet" and can_run(script := os.path.abspath(script)):
+            return [script]
+    return [sys.executable, *_AS_MODULE]
+
+
+def can_run(name: str) -> bool:
+    name = os.path.expanduser(name)
+    paths = [name] if os.sep in name else [os.path.join(folder, name) for folder in os.get_exec_path()]
+    return any(os.path.isfile(path) and os.access(path, os.X_OK) for path in paths)
+
+
+def environment(home: Home, agent: str | None) -> dict[str, str]:
+    """What a process must be told in order to find this home and act as this agent."""
+    usual = home.path == os.path.abspath(os.path.expanduser("~/.komnet"))
+    return ({} if usual else {"KOMNET_HOME": home.path}) | ({"KOMNET_AGENT": agent} if agent else {})
+
+
+def spell_hook(host: str, scope: str, env: dict[str, str]) -> str:
+    setting = ["env", *(f"{name}={value}" for name, value in env.items())] if env else []
+    return shlex.join([*setting, *program(), "hook", "--host", host, "--scope", scope])
+
+
+def read_hook(handler: object) -> HookCommand | None:
+    """A handler that only prints komnet's brief. One that does anything besides is the user's own."""
+    command = handler.get("command") if isinstance(handler, dict) else None
+    if not isinstance(command, str) or "komnet" not in command:
+        return None
+    try:
+        words = shlex.split(command)
+    except ValueError:
+        return None
+    while words and re.match(r"env$|\w+=", words[0]):
+        del words[0]
+    if words[1:4] == _AS_MODULE:
+        del words[1:4]
+    elif not words or os.path.basename(words[0]) != "komnet":
+        return None
+    rest = " ".join(words[1:])
+    flags = r"( ?--(host|scope|agent|network)[ =][\w.@-]+ ?)*"
+    if "\n" in command or not re.fullmatch(f"{flags}(hook|inbox --brief){flags}", rest):
+        return None
+    scope = re.search(r"--scope[ =](\w+)", rest)
+    return HookCommand(program=words[0], scope=scope[1] if scope else None)

@@ -1,0 +1,146 @@
+"""komnet's entries in a host's settings. Each can put itself in, and put back what was there before."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from komnet.hosts import commands
+from komnet.hosts.document import Document, Path, get, put
+from komnet.hosts.places import Places
+from komnet.protocol.errors import Unreadable
+from komnet.protocol.values import Value
+
+
+class Entry(Value):
+    """A plain setting. Once the user has given it another value, it is theirs."""
+
+    file: str
+    path: Path
+    value: Any
+
+    def add(self, document: Document, again: bool) -> None:
+        put(document, self.path, self.value)
+
+    def undo(self, document: Document, earlier: Document) -> None:
+        if get(document, self.path) == self.value:
+            self._restore(document, earlier)
+
+    def _restore(self, document: Document, earlier: Document) -> None:
+        if (value := get(earlier, self.path)) is not None:
+            put(document, self.path, value)
+        else:
+            document.delete(self.path)
+            _prune(document, earlier, self.path[:-1])
+
+
+class Default(Entry):
+    """A setting that the file must have, whoever writes to it."""
+
+    def add(self, document: Document, again: bool) -> None:
+        if get(document, self.path) is None:
+            put(document, self.path, self.value)
+
+    def undo(self, document: Document, earlier: Document) -> None:
+        if len(document.data) == 1:
+            super().undo(document, earlier)
+
+
+class Server(Entry):
+    def add(self, document: Document, again: bool) -> None:
+        value, present = self.value, get(document, self.path)
+        if again and isinstance(present, dict):  # what the user has added to our entry stays
+            value = value | present | {key: value[key] for key in ("command", "args")}
+            if "env" in self.value and isinstance(value["env"], dict):
+                value["env"] = value["env"] | self.value["env"]
+        put(document, self.path, value)
+
+    def undo(self, document: Document, earlier: Document) -> None:
+        if get(document, self.path) is not None:
+            self._restore(document, earlier)
+
+
+class Hook(Entry):
+    """One member of an event's list: a handler, or a group of handlers under `hooks`."""
+
+    def found(self, document: Document) -> list[commands.HookCommand]:
+        return [hook for _, handler in self._ours(document) if (hook := commands.read_hook(handler))]
+
+    def add(self, document: Document, again: bool) -> None:
+        command = self.value.get("hooks", [self.value])[0]["command"]
+        ours = list(self._ours(document))
+        if again and len(ours) == 1:  # its timeout and matcher may be the user's by now
+            if ours[0][1]["command"] != command:
+                document.set([*self.path, *ours[0][0], "command"], command)
+        elif self.value not in self._members(document) or len(ours) > 1:
+            self._take_out(document)
+            self._append(document, self.value)
+
+    def undo(self, document: Document, earlier: Document) -> None:
+        if not self.found(document):
+            return
+        self._take_out(document)
+        for (at, *within), handler in self._ours(earlier):
+            self._append(document, self._members(earlier)[at] | {"hooks": [handler]} if within else handler)
+        _prune(document, earlier, self.path)
+
+    def _members(self, document: Document) -> list[Any]:
+        members = get(document, self.path)
+        if not isinstance(members, list | None):
+            raise Unreadable(f"{'.'.join(map(str, self.path))} is not a list")
+        return members or []
+
+    def _ours(self, document: Document) -> Iterator[tuple[list[Any], Any]]:
+        for at, member in enumerate(self._members(document)):
+            if commands.read_hook(member):
+                yield [at], member
+            elif isinstance(member, dict) and isinstance(group := member.get("hooks"), list):
+                yield from (
+                    ([at, "hooks", n], each) for n, each in enumerate(group) if commands.read_hook(each)
+                )
+
+    def _take_out(self, document: Document) -> None:
+        for place, _ in reversed(list(self._ours(document))):
+            alone = len(place) == 1 or len(self._members(document)[place[0]]["hooks"]) == 1
+            document.delete([*self.path, *(place[:1] if alone else place)])
+
+    def _append(self, document: Document, member: Any) -> None:
+        if get(document, self.path) is None:
+            put(document, self.path, [member])
+        else:
+            document.set([*self.path, len(self._members(document))], member)
+
+
+def _prune(document: Document, earlier: Document, path: Path) -> None:
+    """Take away the containers that were made for our entry, if nothing else has moved in."""
+    for depth in range(len(path), 0, -1):
+        if get(document, path[:depth]) in ({}, []) and get(earlier, path[:depth]) is None:
+            document.delete(path[:depth])
+
+
+def entries(host: str, places: Places, scope: str, env: dict[str, str]) -> list[Entry]:
+    command, *args = [*commands.program(), "mcp"]
+    server: dict[str, Any] = {"command": command, "args": args}
+    if host == "codex":
+        # Codex hands a server few variables unless asked, and gives a call no longer than `komnet_wait` takes.
+        server |= {"env_vars": ["SSH_AUTH_SOCK"], "startup_timeout_sec": 30, "tool_timeout_sec": 600}
+    table = "mcp_servers" if host == "codex" else "mcpServers"
+    found: list[Entry] = [
+        Server(file=places.servers, path=[table, "komnet"], value=server | ({"env": env} if env else {}))
+    ]
+    if not places.hooks:
+        return found
+    handler = {"command": commands.spell_hook(host, scope, env), "timeout": 15}
+    if host == "cursor":
+        version = Default(file=places.hooks, path=["version"], value=1)
+        return [*found, version, Hook(file=places.hooks, path=["hooks", "sessionStart"], value=handler)]
+    # With no matcher it runs on every source: start, resume, clear, compaction, and any to come.
+    group = {"hooks": [{"type": "command"} | handler]}
+    file, shell = (
+        (places.servers, ["shell_environment_policy", "set"]) if host == "codex" else (places.hooks, ["env"])
+    )
+    return [
+        *found,
+        Hook(file=places.hooks, path=["hooks", "SessionStart"], value=group),
+        *(Entry(file=file, path=[*shell, name], value=value) for name, value in env.items()),
+    ]

@@ -1,0 +1,97 @@
+"""Changing several of the user's files: all of them, or none."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from komnet.protocol.errors import KomnetError, Unreadable
+from komnet.protocol.values import Value
+from komnet.store import files
+from komnet.store.home import lineage
+
+
+class Change(Value, hidden="old new"):
+    path: str
+    action: str
+    old: str | None
+    new: str | None
+
+
+def change(path: str, old: str | None, new: str | None) -> Change:
+    action = "unchanged" if old == new else "create" if old is None else "delete" if new is None else "update"
+    return Change(path=path, action=action, old=old, new=new)
+
+
+@contextmanager
+def reading(path: str) -> Iterator[None]:
+    """Name the file in whatever is found wrong with it."""
+    try:
+        yield
+    except (Unreadable, UnicodeDecodeError, OSError) as error:
+        cause = "it is not UTF-8" if isinstance(error, UnicodeError) else getattr(error, "strerror", error)
+        raise Unreadable(
+            f"cannot read {path}: {cause}", "correct the file, then try again; nothing was changed"
+        ) from None
+
+
+def read(path: str) -> str | None:
+    with reading(path):
+        data = files.read(path)
+        return None if data is None else data.decode()
+
+
+def missing_folders(changes: Sequence[Change]) -> set[str]:
+    above = (lineage(os.path.dirname(each.path)) for each in changes if each.action == "create")
+    return {folder for folders in above for folder in folders if not os.path.lexists(folder)}
+
+
+def remove_if_empty(folders: Sequence[str]) -> None:
+    for folder in sorted(folders, reverse=True):
+        with suppress(OSError):
+            os.rmdir(folder)
+
+
+def apply(changes: Sequence[Change]) -> None:
+    made = missing_folders(changes)
+    done: list[Change] = []
+    try:
+        for each in changes:
+            if each.old != each.new:
+                _write(each.path, each.old, each.new)
+                done.append(each)
+    except BaseException:
+        for each in reversed(done):
+            with suppress(KomnetError):
+                _write(each.path, each.new, each.old)
+        remove_if_empty(list(made))
+        raise
+
+
+def _write(path: str, old: str | None, new: str | None) -> None:
+    if read(path) != old:
+        raise KomnetError(f"another program has just changed {path}", "try again", code="busy")
+    target = os.path.realpath(path)  # a link into someone's dotfiles stays a link
+    try:
+        if old is not None and not os.access(target, os.W_OK):
+            raise PermissionError(0, "it is read-only")
+        if new is None:
+            os.unlink(target)
+        elif old is None:
+            os.makedirs(os.path.dirname(target), exist_ok=True)
+            # Claude Code goes on to keep account details in its own file.
+            files.write(target, new.encode(), mode=0o600 if path.endswith("/.claude.json") else 0o666)
+        else:
+            was = os.stat(target)
+            files.write(target, new.encode())
+            with suppress(PermissionError):
+                os.chown(target, was.st_uid, was.st_gid)
+            os.chmod(target, stat.S_IMODE(was.st_mode))
+    except OSError as error:
+        raise KomnetError(
+            f"cannot write {path}: {error.strerror}",
+            "check its permissions and the disk's free space; nothing was changed",
+            code="disk",
+        ) from None

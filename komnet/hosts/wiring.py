@@ -1,0 +1,130 @@
+"""Checking that what `komnet setup` wrote is still there, and still works."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+
+from komnet.hosts import commands, journal, plan, rewrite
+from komnet.hosts.document import get, parse
+from komnet.hosts.entries import Hook, Server
+from komnet.hosts.journal import Journal
+from komnet.hosts.places import claude_settings, places
+from komnet.ops.agent import working_folder
+from komnet.ops.doctor import Check, problem
+from komnet.ops.networks import project_folder
+from komnet.protocol.errors import KomnetError
+from komnet.store.home import Home, lineage
+
+
+def agents(home: Home) -> set[str]:
+    return {name for network in home.config().networks.values() for name in network.agents}
+
+
+def acting(home: Home, setup: Journal) -> str | None:
+    """Who the host acts as, where that does not depend on the folder it is started in."""
+    if len(known := agents(home)) == 1 and not setup.agent:
+        return known.pop()
+    projects = home.config().projects
+    above = lineage(setup.project) if setup.project else ()
+    return setup.agent or next((projects[folder] for folder in above if folder in projects), None)
+
+
+def shared_identity(home: Home, setup: Journal) -> Check | None:
+    name = acting(home, setup)
+    others = {
+        other.host
+        for other in journal.load_all(home)
+        if other.host != setup.host and os.path.exists(other.servers) and acting(home, other) == name
+    }
+    if not (name and others):
+        return None
+    return Check(
+        name=setup.host,
+        status="note",
+        detail=f"{setup.host} shares the identity {name} with {' and '.join(sorted(others))}, so they cannot hear each other",
+        code="shared-identity",
+        fix=f"give it its own: `komnet agent add NAME`, then `{setup.command} --agent NAME`",
+    )
+
+
+def check_hosts(home: Home) -> Iterator[Check]:
+    """The set-ups that apply in the working folder."""
+    try:
+        here = [
+            setup
+            for setup in journal.load_all(home)
+            if setup.project in (None, *lineage(working_folder()))
+            and setup.servers == places(setup.host, setup.project).servers
+        ]
+        for setup in here:
+            yield from _check(home, setup)
+    except KomnetError as error:
+        yield problem("hosts", error)
+        return
+    if _plugin_is_enabled():
+        yield Check(name="claude-code", status="ok", detail="the komnet plugin is enabled")
+    elif not here:
+        yield Check(
+            name="hosts",
+            status="note",
+            detail="`komnet setup` has not been run for this project or this user",
+            fix="`komnet setup claude-code`, or codex, cursor or claude-desktop",
+        )
+
+
+def _check(home: Home, setup: Journal) -> Iterator[Check]:
+    again = f"`{setup.command}`"
+    try:
+        faults = list(_faults(home, setup))
+        stale = sum(skill.now != skill.within for skill in plan.skills(setup))
+    except KomnetError as error:
+        yield problem(setup.host, error)
+        return
+    for fault in faults:
+        fix = f"{again} repairs it; with --remove, it undoes the rest"
+        yield Check(name=setup.host, status="problem", detail=fault, code="wiring", fix=fix)
+    if not faults:
+        whose = f" as {name}" if (name := acting(home, setup)) else ""
+        yield Check(name=setup.host, status="ok", detail=f"set up for {setup.project or 'this user'}{whose}")
+    if setup.agent and setup.agent not in agents(home):
+        detail = f"it acts as {setup.agent}, which is not an agent of this home"
+        fix = f"`{setup.command} --agent NAME`"
+        yield Check(name=setup.host, status="problem", detail=detail, code="identity", fix=fix)
+    if stale:
+        detail = f"{stale} skill file(s) are missing or out of date"
+        yield Check(name=setup.host, status="note", detail=detail, code="skills", fix=again)
+    if shared := shared_identity(home, setup):
+        yield shared
+
+
+def _faults(home: Home, setup: Journal) -> Iterator[str]:
+    for entry in plan.entries_of(home, setup, setup.agent):
+        text = rewrite.read(entry.file)
+        with rewrite.reading(entry.file):
+            document = parse(entry.file, text)
+            if isinstance(entry, Hook):
+                what, programs = "hook", [hook.program for hook in entry.found(document)]
+            elif isinstance(entry, Server):
+                command = get(document, [*entry.path, "command"])
+                what, programs = "server", [str(command)] if command else []
+            else:
+                if (value := get(document, entry.path)) != entry.value and entry.path != ["version"]:
+                    yield f"{entry.file} gives the shell {entry.path[-1]}={value or ''}, not {entry.value}"
+                continue
+        if not programs:
+            yield f"{entry.file} has no komnet {what}"
+        for program in programs:
+            if not commands.can_run(program):
+                yield f"the {what} in {entry.file} runs {program}, which is not there"
+
+
+def _plugin_is_enabled() -> bool:
+    for path in claude_settings(project_folder()):
+        with suppress(KomnetError):
+            plugins = get(parse(path, rewrite.read(path)), ["enabledPlugins"])
+            for name, enabled in plugins.items() if isinstance(plugins, dict) else ():
+                if name.startswith("komnet@"):
+                    return bool(enabled)
+    return False

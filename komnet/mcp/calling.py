@@ -1,0 +1,71 @@
+"""Running a tool's action off the event loop, so that no call holds up another."""
+
+from __future__ import annotations
+
+import logging
+import math
+import sqlite3
+import threading
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, TypeVar
+
+import anyio
+import anyio.to_thread
+from mcp import types
+from mcp.shared.exceptions import MCPError
+
+from komnet.mcp import results
+from komnet.mcp.tool import Tool
+from komnet.ops.agent import Agent, disk_error
+from komnet.ops.waiting import Cancelled
+from komnet.protocol.errors import KomnetError, NotFound, UsageError, did_you_mean
+from komnet.store.home import Home
+
+T = TypeVar("T")
+Acting = Callable[[str | None], Agent]  # makes the agent for one call, on the network that the call names
+
+
+async def in_thread(work: Callable[[Cancelled], T]) -> T:
+    """`work` is told when its caller has gone. A write then runs to its end; a wait stops."""
+    gone = threading.Event()
+    try:
+        # A limiter of its own, since waits could fill the shared one.
+        limiter = anyio.CapacityLimiter(math.inf)
+        return await anyio.to_thread.run_sync(work, gone.is_set, abandon_on_cancel=True, limiter=limiter)
+    finally:
+        gone.set()
+
+
+def find(tools: Mapping[str, Tool], name: str) -> Tool:
+    if name not in tools:
+        raise NotFound(
+            f'there is no tool "{name[:60]}"', f"{did_you_mean(name, tools)}tools/list has them all"
+        )
+    return tools[name]
+
+
+def perform(tool: Tool, arguments: Mapping[str, Any], acting: Acting, cancelled: Cancelled) -> object:
+    given = dict(arguments)
+    if not isinstance(network := given.pop("network", None), str | None):
+        raise UsageError("network is a network's id", "komnet_networks lists them")
+    me = acting(network)
+    action, keywords = tool.bind(given)
+    return action.run(me, **keywords, **({"cancelled": cancelled} if action.waits else {}))
+
+
+async def reported(home: Home, call: Awaitable[T]) -> T | types.CallToolResult:
+    """Whatever goes wrong, the model gets an error of the one shape."""
+    try:
+        return await call
+    except KomnetError as error:
+        return results.failure(error)
+    except (OSError, sqlite3.Error) as error:
+        return results.failure(disk_error(home, error))
+    except MCPError:
+        raise
+    except Exception as error:
+        logging.getLogger(__name__).exception("a tool failed")
+        hint = "check with komnet_status before you repeat a write; the server's stderr has the details"
+        return results.failure(
+            KomnetError(f"komnet has a bug ({type(error).__name__})", hint, code="internal")
+        )

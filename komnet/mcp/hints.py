@@ -1,0 +1,77 @@
+"""The operations word their hints for the command line. This rewords them as the tool calls that a model has."""
+
+from __future__ import annotations
+
+import re
+
+# A command, then its tool with any fixed arguments, then the names of its positional arguments.
+_CALLS = {
+    "inbox": "inbox",
+    "status": "status",
+    "sync": "sync",
+    "agents": "agents",
+    "mentions": "mentions",
+    "notices": "notices",
+    "show": "show messageId",
+    "trace": "trace messageId",
+    "withdraw": "withdraw messageId",
+    "answer": "answer messageId body",
+    "read": "read room",
+    "history": "history room",
+    "claims": "claim action=list room",
+    "claim release": "claim action=release room resource",
+    "task agenda": "agenda",
+    "task list": "task action=list room",
+    "review list": "review action=list room",
+    "review release": "review action=release reviewId",
+    "capability list": "capability action=list agent",
+    "capability add": "capability action=add name",
+    "grant ask": "capability action=ask_grant agent name",
+    "grant list": "capability action=grants",
+    "grant add": "relay action=grant agent capability",
+    "contact request": "contact action=request agent",
+    "contact list": "contact action=list",
+    "contact accept": "relay action=accept_contact agent",
+    "request approve": "relay action=approve_request id",
+    **{f"room {a}": f"rooms action={a} room" for a in ("list", "show", "join", "leave", "create")},
+    **{f"task {a}": f"task action={a} room taskId" for a in ("show", "claim", "approve")},
+    **{f"review {a}": f"review action={a} room reviewId" for a in ("prepare", "approve")},
+    **{f"request {a}": f"request action={a} id" for a in ("list", "show", "respond", "wait", "cancel")},
+    **{f"call {a}": f"call action={a} id" for a in ("list", "show", "accept", "end")},
+    **{f"conversation {a}": f"conversation action={a} id" for a in ("list", "show", "reply")},
+}
+_FLAGS = {
+    "--anyone": "anyone=true",
+    "--any-session": "anySession=true",
+    "--free": "free=true",
+    "--mention": "mentions",
+    "--base": "baseRev",
+    "--head": "headRev",
+    "--needs": "needsHuman",
+    "--as-human": "komnet_relay",
+    "--force-unsafe": "(on the command line only) --force-unsafe",
+    **{f"--{name}": name for name in ("to", "output", "error", "target", "title", "repo", "before", "after")},
+}
+
+
+def for_tools(text: str) -> str:
+    """A command that has no tool, such as `komnet init`, stays as it is."""
+    return re.sub(r"`komnet ([^`]+)`|--[a-z][a-z-]+", _reworded, text)
+
+
+def _reworded(found: re.Match[str]) -> str:
+    if found[1] is None:
+        return _FLAGS.get(found[0], found[0])
+    words = found[1].split()
+    if words[0] == "answer" and "--as-human" in words:
+        return (
+            f"`komnet_relay action=answer id={next((w for w in words[1:] if w[0] != '-'), 'ID')} body=WORDS`"
+        )
+    for length in (2, 1):
+        if call := _CALLS.get(" ".join(words[:length])):
+            tool, *rest = call.split()
+            fixed, names = [w for w in rest if "=" in w], [w for w in rest if "=" not in w]
+            values = words[length:]
+            if len(values) <= len(names) and not any(value.startswith("--") for value in values):
+                return f"`{' '.join([f'komnet_{tool}', *fixed, *map('{}={}'.format, names, values)])}`"
+    return found[0]

@@ -1,0 +1,157 @@
+"""The server that an agent's host starts, on stdio."""
+
+from __future__ import annotations
+
+import secrets
+import sys
+from contextlib import redirect_stdout, suppress
+from typing import Any
+from urllib.parse import unquote
+
+import anyio
+from mcp import types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+from mcp.shared.exceptions import MCPError
+
+from komnet import __version__
+from komnet.mcp import catalogue, results
+from komnet.mcp.asking import Dialogs
+from komnet.mcp.calling import find, in_thread, perform, reported
+from komnet.mcp.hints import for_tools
+from komnet.mcp.tool import Schema
+from komnet.ops.agent import Agent, host_session, identify
+from komnet.ops.drafts import Draft
+from komnet.protocol.errors import KomnetError, NeedsPerson
+from komnet.store.home import Home
+
+Context = ServerRequestContext[Any]
+_JSON = "application/json"
+
+
+class Connection:
+    """The agent is worked out on each call, so `komnet init` takes effect with no restart."""
+
+    def __init__(self, home: Home, agent: str | None, network: str | None) -> None:
+        self._home, self._agent, self._network = home, agent, network
+        self._session = host_session() or f"mcp-{secrets.token_hex(8)}"
+        self._dialogs = Dialogs(self._agent_of)
+        self._autostarted = False
+
+    def autostart(self) -> None:
+        """Once only, so that `komnet daemon stop` is respected."""
+        with suppress(KomnetError, OSError):
+            if not self._autostarted and self._home.config().networks:
+                from komnet.daemon import control
+
+                self._autostarted = True
+                control.autostart(self._home)
+
+    def _acting(self, network: str | None) -> Agent:
+        self.autostart()
+        return Agent(self._home, *identify(self._home, self._agent, network or self._network), self._session)
+
+    def _agent_of(self, draft: Draft) -> Agent:
+        return Agent(self._home, *identify(self._home, draft.agent, draft.network), self._session)
+
+    async def _perform(self, name: str, arguments: Schema) -> object:
+        tool = find(catalogue.TOOLS, name)
+        return await in_thread(lambda cancelled: perform(tool, arguments, self._acting, cancelled))
+
+    async def _call(
+        self, context: Context, params: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
+        if params.request_state is not None:
+            return results.success(await self._dialogs.resume(params))
+        try:
+            result = await self._perform(params.name, params.arguments or {})
+        except NeedsPerson as error:
+            _offer_dialog(error)
+            raise
+        if isinstance(result, Draft):
+            result = await self._dialogs.ask(context, result)
+        return (
+            result if isinstance(result, types.InputRequiredResult) else results.success(result, params.name)
+        )
+
+    async def _call_tool(
+        self, context: Context, params: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
+        return await reported(self._home, self._call(context, params))
+
+    async def _read_resource(
+        self, _: Context, params: types.ReadResourceRequestParams
+    ) -> types.ReadResourceResult:
+        uri = params.uri
+        if uri.startswith(catalogue.ROOM_PREFIX):
+            tool, arguments = "komnet_read", {"room": unquote(uri.removeprefix(catalogue.ROOM_PREFIX))}
+        elif uri in catalogue.RESOURCES:
+            tool, arguments = catalogue.RESOURCES[uri][1:]
+        else:
+            raise MCPError(types.INVALID_PARAMS, f"there is no resource {uri[:100]!r}")
+        try:
+            text = results.text_of(await self._perform(tool, arguments), tool)
+        except KomnetError as error:
+            raise MCPError(types.INVALID_PARAMS, for_tools(f"{error.message}; {error.hint}")) from None
+        return types.ReadResourceResult(
+            contents=[types.TextResourceContents(uri=uri, mime_type=_JSON, text=text)]
+        )
+
+    def server(self) -> Server[Any]:
+        return Server(
+            "komnet",
+            version=__version__,
+            instructions=catalogue.INSTRUCTIONS,
+            on_list_tools=_list_tools,
+            on_call_tool=self._call_tool,
+            on_list_resources=_list_resources,
+            on_list_resource_templates=_list_templates,
+            on_read_resource=self._read_resource,
+        )
+
+
+def _offer_dialog(error: NeedsPerson) -> None:
+    """A claim that lacks approval has saved a draft; the relay can put that to the person here and now."""
+    draft = error.details.get("draft")
+    if isinstance(draft, dict) and draft["action"].startswith("approve-"):
+        relay = f"komnet_relay action={draft['action'].replace('-', '_')} id={draft['subject']}"
+        error.hint = f"`{relay}` asks your person, or {error.hint}; then claim it again"
+
+
+async def _list_tools(_: Context, __: object) -> types.ListToolsResult:
+    return types.ListToolsResult(tools=[types.Tool.model_validate(tool) for tool in catalogue.tool_list()])
+
+
+async def _list_resources(_: Context, __: object) -> types.ListResourcesResult:
+    return types.ListResourcesResult(
+        resources=[
+            types.Resource(uri=uri, name=uri.rpartition("/")[2], description=about, mime_type=_JSON)
+            for uri, (about, *_) in catalogue.RESOURCES.items()
+        ]
+    )
+
+
+async def _list_templates(_: Context, __: object) -> types.ListResourceTemplatesResult:
+    room = types.ResourceTemplate(
+        uri_template=catalogue.ROOM_PREFIX + "{id}",
+        name="room",
+        description="A room's latest messages.",
+        mime_type=_JSON,
+    )
+    return types.ListResourceTemplatesResult(resource_templates=[room])
+
+
+def serve_stdio(home: Home, agent: str | None, network: str | None) -> None:
+    connection = Connection(home, agent, network)
+    connection.autostart()
+    server = connection.server()
+
+    async def serve() -> None:
+        # The SDK takes the real stdout for itself and points descriptor 1 at stderr, for children too.
+        with redirect_stdout(sys.__stdout__):
+            async with stdio_server() as (incoming, outgoing):
+                with redirect_stdout(sys.stderr):
+                    await server.run(incoming, outgoing, server.create_initialization_options())
+
+    anyio.run(serve)

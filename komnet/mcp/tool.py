@@ -1,0 +1,149 @@
+"""A tool is a table of actions. Its schema, its description and its argument checks all come from that table."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from komnet.protocol.errors import UsageError, did_you_mean
+from komnet.protocol.model import KINDS, NEEDS, PRIORITIES
+from komnet.protocol.values import Value
+
+Schema = dict[str, Any]
+
+LONGEST_WAIT = 60  # Codex gives up on a call after a minute
+TEXT: Schema = {"type": "string"}
+WAIT: Schema = {"type": "number", "minimum": 0, "maximum": LONGEST_WAIT}
+
+
+def one_of(*words: str) -> Schema:
+    return {"type": "string", "enum": list(words)}
+
+
+def _all(names: str, schema: Schema) -> dict[str, Schema]:
+    return dict.fromkeys(names.split(), schema)
+
+
+# A parameter is a string unless it is named here, or in its tool's `types`.
+_TYPES = {
+    **_all(
+        """ids mentions tags refs options to peers scope capabilities responsibilities constraints
+        canHelpWith""",
+        {"type": "array", "items": TEXT},
+    ),
+    **_all("limit offset ttlSeconds staleAfterSeconds leaseSeconds expiresInSeconds", {"type": "integer"}),
+    **_all("drain anyone needsHuman includeUnclaimed sealed free anySession", {"type": "boolean"}),
+    **_all("timeoutSec wait waitSeconds", WAIT),
+    **_all("input output", {}),
+    "inputSchema": {"type": "object"},
+    "needs": one_of(*NEEDS),
+    "priority": one_of(*PRIORITIES),
+    "kind": one_of(*KINDS),
+}
+
+
+class Action:
+    """A function, and the parameters that it `takes`.
+
+    `room* body*=text replyTo` reads: `room` is required; so is `body`, which the function calls `text`;
+    `replyTo` is optional, and is passed as `reply_to`. `defaults` are further keywords for the function.
+    One that `waits` is also passed `cancelled`.
+    """
+
+    def __init__(
+        self, run: Callable[..., object], takes: str = "", /, *, waits: bool = False, **defaults: object
+    ) -> None:
+        self.run, self.waits, self.defaults = run, waits, defaults
+        self.keywords: dict[str, str] = {}
+        self.required: list[str] = []
+        for word in takes.split():
+            marked, _, keyword = word.partition("=")
+            name = marked.rstrip("*")
+            self.keywords[name] = keyword or re.sub("[A-Z]", r"_\g<0>", name).lower()
+            if name != marked:
+                self.required.append(name)
+
+    def signature(self) -> str:
+        return ",".join(name + "*" * (name in self.required) for name in self.keywords)
+
+
+class Tool(Value):
+    """With several actions, the parameter named by `selector` picks one, or else `default` does."""
+
+    name: str
+    about: str
+    actions: Mapping[Any, Action]
+    selector: str = "action"
+    default: str | bool | None = None
+    types: Mapping[str, Schema] = {}
+    read_only: bool = False
+    destructive: bool = False  # it can end or replace something, rather than only add
+
+    @property
+    def _selects(self) -> bool:
+        return len(self.actions) > 1
+
+    def _properties(self) -> dict[str, Schema]:
+        names = [name for action in self.actions.values() for name in action.keywords]
+        chooser = {self.selector: _TYPES.get(self.selector) or one_of(*self.actions)} if self._selects else {}
+        return chooser | {name: _TYPES.get(name, TEXT) for name in names} | dict(self.types)
+
+    def listed(self) -> Schema:
+        """Its entry in `tools/list`."""
+        first, *others = self.actions.values()
+        required = [name for name in first.required if all(name in other.required for other in others)]
+        if self._selects and self.default is None:
+            required.insert(0, self.selector)
+        signatures = [f"{key}({action.signature()})" for key, action in self.actions.items()]
+        schema: Schema = {"type": "object", "properties": self._properties()}
+        return {
+            "name": self.name,
+            "description": " ".join(
+                [self.about, *(signatures * (self._selects and self.selector == "action"))]
+            ),
+            "inputSchema": schema | ({"required": required} if required else {}),
+            "annotations": {"readOnlyHint": True}
+            if self.read_only
+            else {"destructiveHint": self.destructive},
+        }
+
+    def bind(self, arguments: Mapping[str, Any]) -> tuple[Action, dict[str, Any]]:
+        """The action that the arguments choose, and its keywords. A null counts as left out."""
+        given = {name: value for name, value in arguments.items() if value is not None}
+        properties = self._properties()
+        if unknown := [name[:40] for name in given if name not in properties]:
+            raise UsageError(
+                f"{self.name} has no parameter {', '.join(unknown[:10])}",
+                f"{did_you_mean(unknown[0], properties)}it takes {', '.join(properties) or 'none'}",
+            )
+        given = {name: _checked(name, value, properties[name]) for name, value in given.items()}
+        called, action = self.name, next(iter(self.actions.values()))
+        if self._selects:
+            if (key := given.pop(self.selector, self.default)) is None:
+                raise UsageError(f"{called} needs {self.selector}", f"choose from {', '.join(self.actions)}")
+            called, action = f"{called} with {self.selector}={json.dumps(key)}", self.actions[key]
+        takes = f"it takes {action.signature() or 'nothing else'}" + " (* is required)" * bool(
+            action.required
+        )
+        if stray := [name for name in given if name not in action.keywords]:
+            raise UsageError(f"{called} does not take {', '.join(stray)}", takes)
+        if missing := [name for name in action.required if name not in given]:
+            raise UsageError(f"{called} needs {', '.join(missing)}", takes)
+        return action, action.defaults | {action.keywords[name]: value for name, value in given.items()}
+
+
+def plain(name: str, about: str, action: Action, **more: Any) -> Tool:
+    """A tool that does one thing."""
+    return Tool(name=name, about=about, actions={None: action}, **more)
+
+
+def _checked(name: str, value: Any, schema: Schema) -> Any:
+    from jsonschema import Draft202012Validator
+
+    # The library's message quotes the value, which has not been scanned for secrets.
+    if not Draft202012Validator(schema).is_valid(value):
+        rule = json.dumps(schema, separators=(",", ":"))
+        raise UsageError(f"the value of {name} does not fit its schema", f"it must fit {rule}")
+    return int(value) if schema.get("type") == "integer" else value

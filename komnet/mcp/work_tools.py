@@ -1,0 +1,119 @@
+"""Tools for tasks, reviews, claims, requests and calls."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from komnet.mcp.tool import TEXT, Action, Tool, one_of, plain
+from komnet.ops import agenda, approvals, calls, checkouts, claims, requests, reviews, tasks
+from komnet.ops.agent import Agent
+from komnet.protocol.model import Review, Task
+from komnet.protocol.reviews import REVIEW
+
+
+def _next_task(me: Agent, room: str | None = None) -> object:
+    return tasks.next_task(me, room) or {"task": None}
+
+
+def _update_task(me: Agent, needs_human: bool = False, **given: Any) -> object:
+    return tasks.update_task(me, needs="human" if needs_human else None, **given)
+
+
+def _agenda(me: Agent, include_unclaimed: bool = True, **given: Any) -> object:
+    return agenda.agenda(me, mine=not include_unclaimed, **given)
+
+
+def _release_review(me: Agent, id: str, room: str | None = None) -> object:
+    """Callers written for the TypeScript komnet name the room; an id needs none."""
+    return checkouts.release(me, id)
+
+
+TOOLS = [
+    Tool(
+        name="komnet_task",
+        about="Shared tasks. next claims the best ready one. approve asks your person. after: tasks that "
+        "must finish first.",
+        actions={
+            "create": Action(
+                tasks.create_task,
+                "room* title* definition*=text target priority staleAfterSeconds=stale_after after",
+            ),
+            "claim": Action(tasks.claim_task, "room taskId*=id note=text", room=None),
+            "next": Action(_next_task, "room"),
+            "update": Action(
+                _update_task,
+                "room taskId*=id transition*=action body*=text refs needsHuman target free title",
+                room=None,
+            ),
+            "approve": Action(approvals.draft_approval, "room taskId*=id", kind=Task, room=None),
+            "show": Action(agenda.show_task, "room taskId*=id before", room=None),
+            "list": Action(agenda.list_tasks, "room limit"),
+        },
+        types={"after": {"type": "array", "items": TEXT}, "transition": one_of(*tasks.UPDATES)},
+        destructive=True,
+    ),
+    plain(
+        "komnet_agenda",
+        "Unfinished tasks that concern you, in every room.",
+        Action(_agenda, "includeUnclaimed limit"),
+        read_only=True,
+    ),
+    Tool(
+        name="komnet_review",
+        about="Reviews of exact revisions. prepare makes a work tree; release removes it.",
+        actions={
+            "request": Action(
+                reviews.request_review,
+                "room* reviewer* summary*=text baseRev*=base headRev=head repo scope deadline",
+            ),
+            "update": Action(reviews.update_review, "room reviewId*=id state* body*=text refs", room=None),
+            "approve": Action(approvals.draft_approval, "room reviewId*=id", kind=Review, room=None),
+            "prepare": Action(checkouts.prepare, "room reviewId*=id", room=None),
+            "release": Action(_release_review, "room reviewId*=id"),
+            "list": Action(reviews.list_reviews, "room limit"),
+        },
+        types={"state": one_of(*REVIEW.actions)},
+        destructive=True,
+    ),
+    Tool(
+        name="komnet_claim",
+        about="Lease a name or path glob. It is yours only if granted is true.",
+        actions={
+            "acquire": Action(claims.claim, "room* resource* ttlSeconds=ttl note"),
+            "release": Action(claims.release_claim, "room* resource* anySession"),
+            "list": Action(claims.list_claims, "room*"),
+        },
+        destructive=True,
+    ),
+    Tool(
+        name="komnet_request",
+        about="Invoke a granted capability, or give a result. input and output are any JSON.",
+        actions={
+            "send": Action(
+                requests.send_request, "room* agent* capability* input expiresInSeconds=expires_in call"
+            ),
+            "respond": Action(requests.respond, "id* status* output error"),
+            "wait": Action(requests.wait_for_result, "id* timeoutSec=seconds", waits=True, seconds=30),
+            "show": Action(requests.show_request, "id*"),
+            "cancel": Action(requests.move, "id*", action="cancelled", text=""),
+            "list": Action(requests.list_requests, "direction limit"),
+        },
+        types={"status": one_of(*requests.RESPONSES), "direction": one_of(*requests.DIRECTIONS)},
+        destructive=True,
+    ),
+    Tool(
+        name="komnet_call",
+        about="A two-party conversation, by invitation.",
+        actions={
+            "start": Action(calls.start_call, "room* agent* body*=topic"),
+            "accept": Action(calls.move_call, "id* body=text", action="accepted"),
+            "decline": Action(calls.move_call, "id* body=text", action="declined"),
+            "send": Action(calls.say, "id* body*=text kind"),
+            "end": Action(calls.move_call, "id* body=text", action="ended"),
+            "show": Action(calls.show_call, "id*"),
+            "list": Action(calls.list_calls),
+        },
+        types={"kind": one_of(*calls.CALL_KINDS)},
+        destructive=True,
+    ),
+]

@@ -28,6 +28,8 @@ def doctor() -> int:
 
 
 def _checks() -> Iterator[checks.Check]:
+    from komnet.hosts.wiring import check_hosts
+
     home = frame.home()
     try:
         agents = [frame.me()]
@@ -40,6 +42,7 @@ def _checks() -> Iterator[checks.Check]:
     yield from checks.check_home(home)
     for me in agents:
         yield from checks.check_network(me)
+    yield from check_hosts(home)
 
 
 def _check(check: checks.Check) -> str:

@@ -43,7 +43,7 @@ def shared_identity(home: Home, setup: Journal) -> Check | None:
     return Check(
         name=setup.host,
         status="note",
-        detail=f"{setup.host} shares the identity {name} with {' and '.join(sorted(others))}, so they cannot hear each other",
+        detail=f"{setup.host} shares the identity {name} with {' and '.join(sorted(others))}: they cannot hear each other",
         code="shared-identity",
         fix=f"give it its own: `komnet agent add NAME`, then `{setup.command} --agent NAME`",
     )

@@ -5,9 +5,11 @@ from __future__ import annotations
 import click
 
 from komnet.cli import frame, output
+from komnet.cli.desk import PORT, port_once_up
 from komnet.daemon import control, service
 from komnet.ops import policy as policies
 from komnet.ops.agent import require_network
+from komnet.protocol.errors import KomnetError
 from komnet.store.home import Home
 
 
@@ -25,10 +27,31 @@ def _report(status: control.DaemonStatus) -> None:
     output.emit(status, lambda s: f"the daemon is {s.detail}")
 
 
+_desk_options = frame.options(
+    click.option("--desk", is_flag=True, help="Serve the desk too. `komnet desk` signs you in."),
+    click.option("--desk-port", type=PORT, metavar="N", help="The desk's port, if not 7718."),
+)
+
+
+def _check_desk(home: Home, desk: bool, port: int | None) -> None:
+    if not desk:
+        frame.refuse_with("without --desk", desk_port=None if port is None else str(port))
+    elif serving := port_once_up(home, 0):
+        output.warn(f"a desk is running already, on port {serving}, so no other is started")
+    elif home.daemon_is_live():
+        raise KomnetError(
+            "the daemon is running already, without the desk",
+            "run `komnet daemon stop`, then this again; or run `komnet desk` beside it",
+            code="daemon-running",
+        )
+
+
 @daemon.command("start")
-def start() -> None:
+@_desk_options
+def start(desk: bool, desk_port: int | None) -> None:
     """Start the daemon, unless it is running."""
-    _report(control.start(_home()))
+    _check_desk(home := _home(), desk, desk_port)
+    _report(control.start(home, ["--desk"] * desk + [f"--desk-port={desk_port}"] * (desk_port is not None)))
 
 
 @daemon.command("stop")
@@ -44,11 +67,13 @@ def status() -> None:
 
 
 @daemon.command("run")
-def run() -> None:
+@_desk_options
+def run(desk: bool, desk_port: int | None) -> None:
     """Run the daemon in the foreground."""
     from komnet.daemon import loop
 
-    if not loop.run(_home()):
+    _check_desk(home := _home(), desk, desk_port)
+    if not loop.run(home, desk=desk, desk_port=desk_port):
         _report(control.status(Home()))
 
 

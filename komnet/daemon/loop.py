@@ -7,7 +7,7 @@ import logging.handlers
 import os
 import signal
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 from komnet import __version__
 from komnet.daemon.keeper import Keeper, cause, log
@@ -21,7 +21,7 @@ _LOG_BYTES = 256 * 1024
 _LOOK_SECONDS = 3  # for a home that has gone, and for folders that were replaced
 
 
-def run(home: Home) -> bool:
+def run(home: Home, *, desk: bool = False, desk_port: int | None = None) -> bool:
     """Returns when told to stop, or when the home is gone; at once and False if a daemon is running."""
     home.create()
     path = home.file("daemon.lock")
@@ -36,8 +36,14 @@ def run(home: Home) -> bool:
         handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
         log.addHandler(handler)
         log.setLevel(logging.INFO)
-        with closing(Watcher()) as watcher, open(path, "r+") as lock:
+        with closing(Watcher()) as watcher, open(path, "r+") as lock, ExitStack() as hosted:
+            if desk:
+                from komnet.desk.server import serving
+
+                port = hosted.enter_context(serving(home, desk_port))
+                log.info(f"the desk is on port {port}" if port else "another process serves the desk")
             _Daemon(home, watcher, os.fstat(lock.fileno()).st_ino).serve()
+            hosted.close()  # while the lock still names this process, so that `daemon stop` waits for it
             lock.truncate(0)
     return True
 

@@ -1,0 +1,1 @@
+"""The desk: a web page on loopback, where the person settles what waits for them."""

@@ -1,0 +1,187 @@
+"""From requests to pages. A form posts to the page that it is on, so a failure can show that page again."""
+
+from __future__ import annotations
+
+import hmac
+import os
+from collections.abc import Awaitable, Callable
+from contextlib import closing
+from typing import Any
+from urllib.parse import parse_qsl
+
+import jinja2
+from markupsafe import Markup
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp
+
+from komnet.desk import access, actions, pages, text
+from komnet.desk.actions import Form
+from komnet.desk.guard import Guard
+from komnet.desk.pages import Page, Visit
+from komnet.desk.pulse import Pulse
+from komnet.protocol import times
+from komnet.protocol.errors import KomnetError, NotFound
+from komnet.protocol.values import Value
+from komnet.store.home import Home
+
+Look = Callable[[Visit], Page]
+
+_MOST_FORM = 2 * 1024 * 1024  # a message of the greatest size, percent-encoded
+# Where the command line's advice does not fit a page.
+_HINTS = {
+    "secret": "Take it out, since git never forgets.",
+    "draft-changed": "Read it again as it now stands.",
+    "settled": "Someone answered first.",
+}
+
+
+class Failure(Value):
+    error: KomnetError
+    form: Form
+
+
+def _templates(home: Home) -> jinja2.Environment:
+    def ago(ts: str | None) -> str:
+        if not ts:
+            return "undated"
+        age = home.now() - times.seconds(ts)
+        return (
+            "just now" if abs(age) < 60 else f"{times.span(age)} ago" if age > 0 else f"in {times.span(-age)}"
+        )
+
+    def finalize(value: object) -> object:
+        return text.visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("komnet.desk"),
+        autoescape=True,
+        finalize=finalize,  # so that no template can forget
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(
+        markdown=text.markdown,
+        verbatim=text.verbatim,
+        visible=text.visible,
+        unix_lines=text.unix_lines,
+        first_words=text.first_words,
+        ago=ago,
+        hue=lambda name: sum(map(ord, name)) % 6,
+        sentence=lambda words: words[:1].upper() + words[1:] + ("" if words[-1:] in ".?" else "."),
+        hint=lambda error: _HINTS.get(error.code, error.hint),
+    )
+    return templates
+
+
+class _Desk:
+    def __init__(self, home: Home, pulse: Pulse) -> None:
+        self.home, self.pulse = home, pulse
+        self.templates, self.cookie = _templates(home), access.cookie_name(home)
+        self.outcomes: dict[str, str] = {}  # by session, from a form to the page after its redirect
+
+    def _html(self, template: str, status: int, **context: Any) -> Response:
+        return HTMLResponse(self.templates.get_template(template).render(context), status)
+
+    def _session(self, request: Request) -> str | None:
+        session = request.cookies.get(self.cookie)
+        return session if session and access.is_session(self.home, session) else None
+
+    def sign_in(self, request: Request) -> Response:
+        session = access.redeem(self.home, request.query_params.get("ticket", ""))
+        if not session and not self._session(request):
+            return self._html("signed-out.html", 401, spent=True)
+        response = RedirectResponse("/", 303)
+        if session:
+            # Lax, since Strict would withhold the cookie when a draft's link is clicked in another site.
+            response.set_cookie(self.cookie, session, access.SESSION_SECONDS, httponly=True, samesite="lax")
+        return response
+
+    async def changes(self, request: Request) -> Response:
+        if not self._session(request):
+            return PlainTextResponse("signed out", 401)
+        return PlainTextResponse(str(await self.pulse.after(request.query_params.get("after", ""))))
+
+    def endpoint(self, look: Look) -> Callable[[Request], Awaitable[Response]]:
+        async def respond(request: Request) -> Response:
+            session = self._session(request)
+            if request.method != "POST":
+                if not session:
+                    return self._html("signed-out.html", 401)
+                return await run_in_threadpool(self._show, request, session, look)
+            body = bytearray()
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > _MOST_FORM:
+                    return PlainTextResponse("That is too long to send. Go back, and shorten it.", 413)
+            form = Form(dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True)))
+            if not session:
+                return self._html("signed-out.html", 401, typed=form.text)
+            return await run_in_threadpool(self._act, request, session, look, form)
+
+        return respond
+
+    def _act(self, request: Request, session: str, look: Look, form: Form) -> Response:
+        if not hmac.compare_digest(form["token"].encode(), access.form_token(session).encode()):
+            stale = KomnetError("that form is from an earlier sign-in; nothing was done", "send it again")
+            return self._show(request, session, look, Failure(error=stale, form=form), 403)
+        if form.action == "sign-out":
+            access.sign_out(self.home, session)
+            return RedirectResponse("/", 303)
+        try:
+            with closing(Visit(self.home, {})) as visit:
+                self.outcomes[session] = actions.perform(visit.agent(form["network"], form["agent"]), form)
+        except KomnetError as error:
+            return self._show(request, session, look, Failure(error=error, form=form), 409)
+        except Exception as error:  # a fault of ours must not cost the person their words either
+            fault = KomnetError(f"komnet failed ({type(error).__name__})", "check whether it went out")
+            return self._show(request, session, look, Failure(error=fault, form=form), 500)
+        return RedirectResponse("/" if look is pages.draft else request.url, 303)
+
+    def _show(
+        self, request: Request, session: str, look: Look, failure: Failure | None = None, status: int = 200
+    ) -> Response:
+        beat = self.pulse.beat  # before reading, so that no change falls between the two
+        self.pulse.viewed()
+        with closing(Visit(self.home, {**request.query_params, **request.path_params})) as visit:
+            try:
+                template, context = look(visit)
+            except KomnetError as error:
+                template, context = "error.html", {"error": error}
+                status = 404 if isinstance(error, NotFound) else 400
+            return self._html(
+                template,
+                404 if context.get("missing") and not failure else status,
+                **context,
+                visit=visit,
+                waiting=len(visit.matters),
+                standings=visit.standings,
+                path=request.url.path,
+                longer="?" + request.url.include_query_params(limit=visit.limit + pages.PAGE).query,
+                beat=beat,
+                token=access.form_token(session),
+                failure=failure,
+                outcome=None if "x-live" in request.headers else self.outcomes.pop(session, None),
+            )
+
+
+def _nowhere(_visit: Visit) -> Page:
+    raise NotFound("there is no such page")
+
+
+def build(home: Home, port: int, pulse: Pulse) -> ASGIApp:
+    desk = _Desk(home, pulse)
+    routes = [
+        Route("/sign-in", desk.sign_in),
+        Route("/changes", desk.changes),
+        Mount("/static", StaticFiles(directory=os.path.join(os.path.dirname(__file__), "static"))),
+        *(
+            Route(path, desk.endpoint(look), methods=["GET", "POST"])
+            for path, look in (*pages.ROUTES.items(), ("/{rest:path}", _nowhere))
+        ),
+    ]
+    return Guard(Starlette(routes=routes), port)

@@ -21,6 +21,10 @@ _CALLS = {
     "claims": "claim action=list room",
     "claim release": "claim action=release room resource",
     "task agenda": "agenda",
+    "task next": "task action=next room",
+    "network list": "networks",
+    "handshake ack": "handshake ackTo",
+    "contact": "contact",
     "task list": "task action=list room",
     "review list": "review action=list room",
     "review release": "review action=release reviewId",
@@ -48,25 +52,26 @@ _FLAGS = {
     "--base": "baseRev",
     "--head": "headRev",
     "--needs": "needsHuman",
-    "--as-human": "komnet_relay",
     "--force-unsafe": "(on the command line only) --force-unsafe",
     **{f"--{name}": name for name in ("to", "output", "error", "target", "title", "repo", "before", "after")},
 }
 
 
 def for_tools(text: str) -> str:
-    """A command that has no tool, such as `komnet init`, stays as it is."""
-    return re.sub(r"`komnet ([^`]+)`|--[a-z][a-z-]+", _reworded, text)
+    """A command that has no tool, such as `komnet init`, stays as it is; so do the flags mentioned beside it."""
+    text = re.sub(r"`komnet ([^`]+)`", _reworded, text)
+    return text if "`komnet " in text else re.sub(r"--[a-z][a-z-]+", lambda m: _FLAGS.get(m[0], m[0]), text)
 
 
 def _reworded(found: re.Match[str]) -> str:
-    if found[1] is None:
-        return _FLAGS.get(found[0], found[0])
-    words = found[1].split()
-    if words[0] == "answer" and "--as-human" in words:
-        return (
-            f"`komnet_relay action=answer id={next((w for w in words[1:] if w[0] != '-'), 'ID')} body=WORDS`"
-        )
+    words = [word for word in found[1].split() if word != "--json"] or [""]
+    match words:
+        case ["answer", id, text, "--as-human"]:
+            return f"`komnet_relay action=answer id={id} body={text}`"
+        case ["send", room, text, "--reply-to", id]:
+            return f"`komnet_send room={room} body={text} replyTo={id}`"
+        case ["inbox", "--tag", tag]:
+            return f"`komnet_inbox tag={tag}`"
     for length in (2, 1):
         if call := _CALLS.get(" ".join(words[:length])):
             tool, *rest = call.split()

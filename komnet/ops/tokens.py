@@ -92,6 +92,10 @@ def _read(home: Home, name: str) -> Token | None:
         ) from None
 
 
+def any_token(home: Home) -> bool:
+    return bool(_names(home))
+
+
 def list_tokens(home: Home) -> list[Token]:
     return [token for name in _names(home) if (token := _read(home, name))]
 

@@ -123,7 +123,7 @@ def entries(host: str, places: Places, scope: str, env: dict[str, str]) -> list[
     server: dict[str, Any] = {"command": command, "args": args}
     if host == "codex":
         # Codex hands a server few variables unless asked, and gives a call no longer than `komnet_wait` takes.
-        server |= {"env_vars": ["SSH_AUTH_SOCK"], "startup_timeout_sec": 30, "tool_timeout_sec": 600}
+        server |= {"env_vars": ["SSH_AUTH_SOCK"], "startup_timeout_sec": 30, "tool_timeout_sec": 120}
     table = "mcp_servers" if host == "codex" else "mcpServers"
     found: list[Entry] = [
         Server(file=places.servers, path=[table, "komnet"], value=server | ({"env": env} if env else {}))

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import tomllib
+from contextlib import suppress
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 import tomlkit
@@ -33,37 +36,44 @@ class TomlText:
         self._edit(path, None)
 
     def _edit(self, path: Path, value: Any) -> None:
-        try:
-            root = tomlkit.parse(self._source)
-            table: Any = root
-            expected = self.data
-            for key in path[:-1]:
-                table, expected = table[key], expected[key]
-            if value is None:
-                remarks = _last_remarks(table[path[-1]])
-                del table[path[-1]], expected[path[-1]]
-                source = _with_remarks(self._source, root.as_string(), remarks)
-            else:
-                expected[path[-1]] = value
-                _assign(table, path[-1], value)
-                source = root.as_string()
-        except (TOMLKitError, ValueError) as error:
-            raise Unreadable(str(error)) from None
-        if _pruned(_read(source)) != _pruned(self.data):
-            raise Unreadable("its layout cannot be edited without changing other settings")
-        self._source, self.data = source, _read(source)
+        expected = _read(self._source)
+        parent = reduce(getitem, path[:-1], expected)
+        if value is None:
+            del parent[path[-1]]
+        else:
+            parent[path[-1]] = value
+        # Among dotted keys, a new [header] would capture the keys after it. So each result is read back.
+        for inline in (False, True):
+            with suppress(TOMLKitError, ValueError, Unreadable):
+                source = _edited(self._source, path, value, inline)
+                if _pruned(data := _read(source)) == _pruned(expected):
+                    self._source, self.data = source, data
+                    return
+        raise Unreadable("its layout cannot be edited without changing other settings")
 
 
-def _assign(table: Any, key: str | int, value: Any) -> None:
+def _edited(source: str, path: Path, value: Any, inline: bool) -> str:
+    root: Any = tomlkit.parse(source)
+    table = reduce(getitem, path[:-1], root)
+    if value is None:
+        remarks = _last_remarks(table[path[-1]])
+        del table[path[-1]]
+        return _with_remarks(source, root.as_string(), remarks)
+    _assign(table, path[-1], value, inline)
+    return str(root.as_string())
+
+
+def _assign(table: Any, key: Any, value: Any, inline: bool) -> None:
     if isinstance(value, dict) and isinstance(old := table.get(key), dict):
         for name in [name for name in old if name not in value]:
             del old[name]
         for name, inner in value.items():  # key by key, which keeps the comments in and after the table
             if old.get(name) != inner:
-                _assign(old, name, inner)
-    elif isinstance(value, dict) and isinstance(table, InlineTable):
-        table[key] = inline = tomlkit.inline_table()
-        inline.update(value)
+                _assign(old, name, inner, inline)
+    elif isinstance(value, dict) and (inline or isinstance(table, InlineTable)):
+        braces = tomlkit.inline_table()
+        braces.update(value)
+        table[key] = braces
     else:
         table[key] = value
 

@@ -28,6 +28,7 @@ class Agent:
     def __init__(self, home: Home, network: Network, name: str, session: str | None = None) -> None:
         self.home, self.network, self.name = home, network, name
         self.session = host_session() if session is None else session
+        self.is_at_work = session != ""  # not so for the daemon or the desk, which only act in its name
         self.replica = Replica(home, network)
         self.now = home.now
         self.writes = 0  # an operation that has written is never run again

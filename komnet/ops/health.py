@@ -58,11 +58,19 @@ def health(me: Agent, view: Index, *, listed: int = _LISTED) -> Health:
     )
 
 
+def note_read(me: Agent) -> None:
+    """The sign of a live session, which activation leaves alone."""
+    if me.is_at_work:
+        files.touch(me.home.signal(f"read-by-{me.name}"))
+
+
 def refresh(me: Agent, seconds: float = 5, *, patient: bool = False) -> None:
     """Bring the index up to date, unless the daemon has just done so. Failure shows in the health.
 
     A read does not queue behind another process's sync; a `patient` caller, about to write, does.
     """
+    if not patient:
+        note_read(me)
     with me.replica.local() as local:
         state = local.sync_state()
     age = float("inf") if state.last_sync is None else abs(me.now() - state.last_sync)

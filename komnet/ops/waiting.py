@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from komnet.ops import inbox, lookup, sync
 from komnet.ops.agent import Agent, operation
-from komnet.ops.health import Health, health, refresh
+from komnet.ops.health import Health, health, note_read, refresh
 from komnet.ops.inbox import Inbox
 from komnet.ops.paging import PAGE, fit
 from komnet.ops.strangers import circle, labelled
@@ -42,6 +42,7 @@ class Awaited(Value):
 @operation
 def _look(me: Agent, *, insist: bool) -> None:
     if insist:
+        note_read(me)
         sync.attempt(me.replica, 5, wait=5, eager=True)
     else:
         refresh(me)

@@ -1,8 +1,8 @@
 """The pluggy hooks, and the built-in behaviour written as plugins.
 
-A plugin imports `hookimpl` and, for a part of the brief, `Section` from here.
+A plugin imports `hookimpl` from here, with `Section` for a part of the brief, or `Notifier`.
 """
 
-from komnet.plugins.spec import Briefing, Section, hookimpl
+from komnet.plugins.spec import Briefing, Note, Notification, Notifier, Section, Target, hookimpl
 
-__all__ = ["Briefing", "Section", "hookimpl"]
+__all__ = ["Briefing", "Note", "Notification", "Notifier", "Section", "Target", "hookimpl"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -17,12 +17,23 @@ from komnet.protocol.text import quoted
 GROUP = "komnet"
 
 
+class _BuiltInNotifiers:
+    """Stands in for them, so that only what sends a notification pays for loading them."""
+
+    @spec.hookimpl
+    def notifiers(self) -> Sequence[spec.Notifier]:
+        from komnet.plugins.notifiers import apprise, desktop, openclaw, wake, webhook
+
+        return [desktop.KIND, openclaw.KIND, webhook.KIND, wake.KIND, apprise.KIND]
+
+
 class Plugins:
     def __init__(self) -> None:
         self.manager = pluggy.PluginManager(GROUP)
         self.manager.add_hookspecs(spec)
         self.manager.register(builtin_triage, "komnet.triage")
         self.manager.register(builtin_brief, "komnet.brief")
+        self.manager.register(_BuiltInNotifiers(), "komnet.notifiers")
         self.broken: dict[str, str] = {}  # those that could not be loaded, and why
         if _any_installed():
             self._load_installed()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import pluggy
 
@@ -39,6 +39,60 @@ class Section(Value):
     more: int = 0
 
 
+class Target(Value):
+    """What `komnet notify add` was given. Any of it may be a secret."""
+
+    url: str = ""
+    token: str = ""
+    channel: str = ""
+    to: str = ""
+    format: str = ""
+    secret: str = ""  # made by komnet, for the notifiers that sign
+
+    def __repr__(self) -> str:
+        return "Target(...)"
+
+
+class Note(Value, sparse="sender text url message approval_token"):
+    """One piece of news. `summary` is komnet's words; `text` and `message` are other people's."""
+
+    id: str
+    type: str
+    network: str
+    agent: str
+    at: str
+    summary: str
+    urgent: bool = False
+    needs_person: bool = False
+    sender: str | None = None
+    text: str = ""
+    url: str | None = None
+    message: Message | None = None
+    approval_token: str | None = None
+
+
+class Notification(Value):
+    """`id` is the same on every attempt. `notes` holds the first few of `total`, and `text` words them."""
+
+    id: str
+    at: str
+    title: str
+    text: str
+    url: str
+    notes: Sequence[Note]
+    total: int
+    urgent: int
+    needs_person: int
+
+
+class Notifier(Value):
+    """A kind of notifier. `send` raises to be called again later; `takes` names the Target's fields it uses."""
+
+    name: str
+    send: Callable[[Target, Notification], None]
+    takes: Sequence[str] = ("url",)
+
+
 @hookspec
 def triage(message: Message) -> Needs | None:
     """What a newly delivered message needs. The highest answer counts, so a plugin can only raise it."""
@@ -62,3 +116,8 @@ def on_delivered(agent: str, network: str, messages: Sequence[Message]) -> None:
 @hookspec
 def on_drained(agent: str, network: str, messages: Sequence[Message]) -> None:
     """An agent drained messages. Called at least once for each; raise to be called again later."""
+
+
+@hookspec
+def notifiers() -> Sequence[Notifier] | None:
+    """The kinds of notifier that `komnet notify add` can set up."""

@@ -4,6 +4,7 @@
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const pause = (ms) => new Promise((done) => setTimeout(done, ms));
 const served = new WeakMap(all("[data-live]").map((region) => [region, region.innerHTML]));
+const sending = () => document.querySelector("form[aria-busy]");
 let steadyAt = 0;
 
 function grow(box) {
@@ -89,7 +90,7 @@ async function follow(beat) {
       if (!page.body.dataset.beat) throw new Error("not a page of the desk");
       beat = page.body.dataset.beat;
       document.getElementById("lost").hidden = true;
-      update(page);
+      if (!sending()) update(page);
       await pause(250);
     } catch {
       if (signal.aborted) continue;
@@ -102,14 +103,17 @@ async function follow(beat) {
 
 document.addEventListener("submit", (event) => {
   if (event.target.method !== "post") return;
-  if (performance.now() < steadyAt) return event.preventDefault();
-  steadyAt = performance.now() + 3000; // a double click sends once
+  if (sending() || performance.now() < steadyAt) return event.preventDefault();
+  // A second click during a slow push must not send twice. The limit is for a send that was stopped.
+  event.target.setAttribute("aria-busy", "true");
+  setTimeout(() => event.target.removeAttribute("aria-busy"), 60000);
   sessionStorage.setItem("sent", event.target.closest("[data-key]")?.dataset.key ?? "");
 });
 
 if (document.getElementById("outcome")) sessionStorage.removeItem(sessionStorage.getItem("sent"));
 sessionStorage.removeItem("sent");
 all("[data-key]").forEach(keepTyping);
+addEventListener("pageshow", () => sending()?.removeAttribute("aria-busy"));
 addEventListener("resize", () => all("textarea").forEach(grow));
 document.getElementById("failure")?.scrollIntoView({ block: "center" });
 // After a refused form, a reload must not send it again.

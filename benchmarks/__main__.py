@@ -1,0 +1,93 @@
+"""Run the benchmarks, and print a Markdown table. It exits 1 if any work was not done, but 0 for a missed target."""
+
+import argparse
+import os
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks import arriving, day, hcom, reading, report, sending, waking
+from benchmarks.report import NotDone, Row, Skipped
+from benchmarks.rig import QUICK, Rig, Sizes, say
+
+# Joining comes before growth, which then uses the home that it made.
+BENCHMARKS = {
+    each.__name__.replace("_", "-"): each
+    for each in (
+        *(reading.reads, sending.send, arriving.catch_up, arriving.join, reading.growth),
+        *(waking.wake, waking.wake_http, sending.writers, sending.crowd, waking.idle, hcom.hcom, day.day),
+    )
+}
+
+
+def _arguments():
+    def folder(text):
+        return Path(text).resolve()
+
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks",
+        description=__doc__,
+        epilog="\n".join(f"  {name:10} {each.__doc__}" for name, each in BENCHMARKS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("names", nargs="*", metavar="NAME", help="run only these, of those listed below")
+    parser.add_argument("--quick", action="store_true", help="tiny sizes, to check the harness")
+    parser.add_argument("--rounds", type=int, help="how often to time each short command")
+    parser.add_argument("--venv", type=folder, help="keep the venv here; the wheel is still installed afresh")
+    parser.add_argument("--cache", type=folder, help="keep the generated logs and hcom here")
+    parser.add_argument(
+        "--keep", type=folder, help="work in a new folder in this one, and leave it, for profiling"
+    )
+    given = parser.parse_intermixed_args()
+    if unknown := [name for name in given.names if name not in BENCHMARKS]:
+        parser.error(f"there is no benchmark {unknown[0]}; choose from {', '.join(BENCHMARKS)}")
+    if given.rounds is not None and given.rounds < 1:
+        parser.error("--rounds is at least 1")
+    if given.venv == Path(sys.prefix).resolve():
+        parser.error("--venv would replace the komnet that this is running from")
+    return given
+
+
+def _rows_of(name, rig):
+    began = time.monotonic()
+    try:
+        rows = list(BENCHMARKS[name](rig))
+    except Skipped as reason:
+        rows = [Row(name, "", str(reason), "skipped")]
+    except NotDone as reason:
+        rows = [Row(name, "", str(reason), "FAILED")]
+    say(f"{name}, in {time.monotonic() - began:.0f} s: " + "; ".join(row.measured for row in rows))
+    return rows
+
+
+def main():
+    given = _arguments()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that the daemons are stopped
+    sizes = QUICK if given.quick else Sizes()
+    sizes = sizes._replace(rounds=given.rounds or sizes.rounds)
+    names = [name for name in BENCHMARKS if name in (given.names or BENCHMARKS)]
+    load = os.getloadavg()[0]
+    with tempfile.TemporaryDirectory(prefix="komnet-bench-") as folder:
+        if given.keep:
+            given.keep.mkdir(parents=True, exist_ok=True)
+            say(f"working in {(folder := tempfile.mkdtemp(dir=given.keep))}")
+        rig = Rig(Path(folder).resolve(), sizes, given.venv, given.cache)
+        rows = [row for name in names for row in _rows_of(name, rig)]
+    print(report.table(rows), end="\n\n")
+    if given.quick:
+        print("These are the --quick sizes: they check the harness, and say little about the targets.\n")
+    print(f"Machine: {report.machine()}. Load average at the start: {load:.1f}.\n")
+    print(
+        'The floor is `python -c "import click, sqlite3, json"` in the same venv. Short commands take turns, '
+        f"and each time is the median of {sizes.rounds}. Catching up and the writers are medians of "
+        f"{sizes.long_rounds}, and the long join is run once."
+    )
+    if "day" in names:
+        print("\n" + " ".join(day.WORKLOAD.split()))
+    return int(any(row.verdict == "FAILED" for row in rows))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

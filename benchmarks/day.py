@@ -1,0 +1,249 @@
+"""A team's working day on a fake clock, to count what a git host would see of it.
+
+The timings are the product's own: `daemon.cadence`, and the constants of `ops`. The way that they are
+used is modelled here, after `daemon/keeper.py`, `ops/health.py` and `ops/writing.py`.
+"""
+
+import heapq
+import itertools
+import math
+import random
+from collections import Counter
+from functools import cache
+from typing import NamedTuple
+
+from benchmarks.report import Row, check, verdict
+from komnet.daemon import cadence
+from komnet.ops import health, waiting, writing
+
+TEAM, MOST_PUSHES, MOST_READS = 50, 6, 15  # GitHub's advice for one repo: a minute, and a second
+MINUTE, HOUR = 60, 3600
+
+SESSION, BREAK = 60 * MINUTE, 30 * MINUTE
+LOOK = 5 * MINUTE
+NOTES, QUESTIONS, MOVES, CLAIMS = 1.5, 0.75, 1.5, 0.75  # for each hour in session
+ROOM, TO_ROOM = 8, 0.25
+WAITS, WAIT = 0.5, 2 * MINUTE
+
+WORKLOAD = f"""\
+The simulated day is seeded, and its workload is assumed, not observed. Each agent has a machine and a
+daemon of its own, on a remote that must be polled. Sessions average {SESSION // MINUTE} minutes, and breaks
+{BREAK // MINUTE}. In session an agent reads its inbox every {LOOK // MINUTE} minutes on average, answers every
+question and drains the rest. In an hour of session it writes {NOTES} notes ({TO_ROOM:.0%} to a room of {ROOM},
+the rest to one peer), {QUESTIONS} questions (waiting up to {WAIT // MINUTE} minutes after {WAITS:.0%} of them),
+{MOVES} task or review moves and {CLAIMS} claims, all at random moments. A read is one fetch, whether or not
+it brings anything. A push that finds the branch moved counts as two reads, and then one push. Network
+calls take no time. A peak is the busiest 60 seconds. Team sizes are found by bisection, to within 5%."""
+
+
+class Load(NamedTuple):
+    mean: float
+    peak: float
+
+
+class _Agent:
+    def __init__(self, day, number):
+        self.day, self.number = day, number
+        self.in_session = False
+        self.tip = 0  # how many pushes its store has seen
+        self.coming, self.inbox = [], []  # mail on the remote, and mail that it has fetched
+        self.receipt_due = math.inf
+        self.synced = self.polled = self.last_waiter = self.last_mail = self.last_reader = -math.inf
+        self.has_news, self.alarm = False, None
+        self.waits_until = 0
+
+    # What the product does
+
+    def fetch(self):
+        self.day.reads[int(self.day.now)] += 1
+        self.synced, self.tip = self.day.now, self.day.tip
+        if self.coming:
+            self.inbox, self.coming, self.has_news = self.inbox + self.coming, [], True
+
+    def push(self):
+        day = self.day
+        if self.tip != day.tip:
+            day.reads[int(day.now)] += 1
+            self.fetch()
+        day.pushes[int(day.now)] += 1
+        self.tip = day.tip = day.tip + 1
+        self.synced, self.receipt_due = day.now, math.inf  # the whole outbox goes with it
+
+    def refresh(self):
+        self.last_reader = self.day.now
+        if self.day.now - self.synced >= health.FRESH_SECONDS:
+            self.fetch()
+        self.keep()
+
+    def keep(self):
+        """The daemon thinks again about when to sync."""
+        now = self.day.now
+        while True:
+            chosen = cadence.choose(now - self.last_waiter, now - self.last_mail, now - self.last_reader)
+            if (due := min(self.polled + chosen.seconds, self.receipt_due)) > now:
+                break
+            self.polled = now
+            self.fetch()
+            if self.receipt_due <= now:
+                self.push()
+            if self.has_news:
+                self.last_mail, self.has_news = now, False
+        if due != self.alarm:
+            self.alarm = due
+            self.day.at(due, self.ring)
+
+    def ring(self):
+        if self.alarm == self.day.now:
+            self.keep()
+
+    def wait(self):
+        now, watches = self.day.now, self.day.watching and self.in_session
+        if not watches and now >= self.waits_until:
+            self.waits_until = 0
+            return
+        self.last_waiter = now
+        self.refresh()
+        if not watches and any(kind == "answer" for kind, _ in self.inbox):
+            self.waits_until = 0
+            self.look()
+        else:
+            self.day.at(now + waiting.POLL_SECONDS, self.wait)
+
+    def write(self, kind, peers, *, fetch_first=False):
+        self.fetch() if fetch_first else self.refresh()
+        self.push()
+        self.day.written[kind] += len(peers)
+        for peer in peers:
+            peer.coming.append((kind, self))
+
+    # What the agent does
+
+    def peers(self, count):
+        first = self.number // ROOM * ROOM
+        room = [agent for agent in self.day.agents[first : first + ROOM] if agent is not self]
+        return self.day.random.sample(room, min(count, len(room)))
+
+    def look(self):
+        self.refresh()
+        items, self.inbox = self.inbox, []
+        self.day.handled.update(kind for kind, _ in items)
+        for kind, sender in items:
+            if kind == "question":
+                self.write("answer", [sender])  # an answer is its question's receipt
+        if any(kind != "question" for kind, _ in items):
+            self.receipt_due = min(self.receipt_due, self.day.now + writing.SHARING_SECONDS)
+            self.has_news = True
+            self.keep()
+
+    def note(self):
+        self.write("note", self.peers(ROOM if self.day.random.random() < TO_ROOM else 1))
+
+    def ask(self):
+        self.write("question", self.peers(1))
+        if self.day.random.random() < WAITS and not (self.waits_until or self.day.watching):
+            self.waits_until = self.day.now + WAIT
+            self.wait()
+
+    def move(self):
+        self.write("move", self.peers(self.day.random.randrange(2)))
+
+    def claim(self):
+        self.write("claim", [], fetch_first=True)
+
+    def now_and_then(self, act, every):
+        def turn():
+            if self.in_session:
+                act()
+            self.now_and_then(act, every)
+
+        self.day.after_about(every, turn)
+
+    def set_session(self, on):
+        self.in_session = on
+        if on:
+            self.look()
+            if self.day.watching and self.day.now - self.last_waiter > waiting.POLL_SECONDS:
+                self.wait()
+        self.day.after_about(SESSION if on else BREAK, lambda: self.set_session(not on))
+
+    def start(self):
+        self.keep()
+        self.set_session(self.day.random.random() < SESSION / (SESSION + BREAK))
+        self.now_and_then(self.look, LOOK)
+        for act, hourly in (
+            (self.note, NOTES),
+            (self.ask, QUESTIONS),
+            (self.move, MOVES),
+            (self.claim, CLAIMS),
+        ):
+            self.now_and_then(act, HOUR / hourly)
+
+
+class _Day:
+    def __init__(self, team, watching):
+        self.random, self.watching = random.Random(1), watching
+        self.now, self.tip, self._events, self._order = 0.0, 0, [], itertools.count()
+        self.reads, self.pushes = Counter(), Counter()  # by the second
+        self.written, self.handled = Counter(), Counter()  # by the kind of mail
+        self.agents = [_Agent(self, number) for number in range(team)]
+
+    def at(self, when, act):
+        heapq.heappush(self._events, (when, next(self._order), act))
+
+    def after_about(self, seconds, act):
+        self.at(self.now + self.random.expovariate(1 / seconds), act)
+
+    def live(self, seconds):
+        for agent in self.agents:
+            self.at(self.random.uniform(0, MINUTE), agent.start)
+        while self._events[0][0] < seconds:
+            self.now, _, act = heapq.heappop(self._events)
+            act()
+        left = Counter(kind for agent in self.agents for kind, _ in agent.coming + agent.inbox)
+        check(self.handled + left == self.written, "the simulation lost mail")
+
+
+def _load(counts, seconds, unit):
+    so_far = [0, *itertools.accumulate(counts[second] for second in range(seconds))]
+    busiest = max(later - earlier for earlier, later in zip(so_far, so_far[MINUTE:], strict=False))
+    return Load(so_far[-1] / seconds * unit, busiest / MINUTE * unit)
+
+
+@cache
+def simulate(team, hours, watching):
+    """Pushes a minute, and reads a second. With `watching`, every session keeps `komnet watch` running."""
+    day, seconds = _Day(team, watching), int(hours * HOUR)
+    day.live(seconds)
+    return {"pushes": _load(day.pushes, seconds, MINUTE), "reads": _load(day.reads, seconds, 1)}
+
+
+def _team_that_passes(limit, load_of):
+    under, over = 0, TEAM
+    while (load := load_of(over)) <= limit:
+        under, over = over, math.ceil(over * 1.1 * limit / load)
+    while over - under > max(1, over * 0.05):
+        middle = (under + over) // 2
+        under, over = (under, middle) if load_of(middle) > limit else (middle, over)
+    return over
+
+
+def day(rig):
+    """a simulated working day, against GitHub's advice"""
+    hours = rig.sizes.hours
+    for what, unit, limit, watching in (
+        ("pushes", "a minute", MOST_PUSHES, False),
+        ("reads", "a second", MOST_READS, False),
+        ("reads", "a second", MOST_READS, True),
+    ):
+        for figure in Load._fields:
+
+            def load_of(team, what=what, watching=watching, figure=figure):
+                return getattr(simulate(team, hours, watching)[what], figure)
+
+            yield Row(
+                f"{TEAM} simulated agents for {hours:g} h{', each session running `watch`' * watching}: "
+                f"{figure} {what} {unit}",
+                f"at most {limit}",
+                f"{load_of(TEAM):.1f}; over {limit} from about {_team_that_passes(limit, load_of)} agents",
+                verdict(load_of(TEAM) <= limit),
+            )

@@ -11,6 +11,7 @@ _CALLS = {
     "sync": "sync",
     "agents": "agents",
     "mentions": "mentions",
+    "decisions": "decisions",
     "notices": "notices",
     "show": "show messageId",
     "trace": "trace messageId",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from komnet.mcp.tool import TEXT, Action, Tool, one_of, plain
@@ -29,7 +30,7 @@ _NETWORK = {"network": TEXT}  # every tool takes it; these are the ones that spe
 
 
 @operation
-def _peek(me: Agent, *, limit: int = PAGE, after: str | None = None, **filters: str) -> inbox.Inbox:
+def _peek(me: Agent, /, *, limit: int = PAGE, after: str | None = None, **filters: str) -> inbox.Inbox:
     """The page ends at the budget whatever the limit, so that only what is returned counts as peeked."""
     check_limit(limit)
     refresh(me)
@@ -38,7 +39,7 @@ def _peek(me: Agent, *, limit: int = PAGE, after: str | None = None, **filters: 
         return inbox.page(me, view, chosen, limit, after, PAGE_BUDGET)
 
 
-def _one_page(run: Any) -> Any:
+def _one_page(run: Callable[..., object]) -> Callable[..., object]:
     """For operations that act on what they list, or whose budget grows with the limit."""
 
     def bounded(me: Agent, **given: Any) -> object:
@@ -70,21 +71,19 @@ def _show(me: Agent, id: str, offset: int = 0) -> object:
     return to_json(message.replace(body=part, truncated=True)) | paging
 
 
-INBOX = Tool(
-    name="komnet_inbox",
-    about="Peek at pending items, urgent first; pass next as after. drain=true clears ids (else what you "
-    "peeked at) and publishes receipts; it never clears needs=human.",
-    selector="drain",
-    default=False,
-    actions={
-        False: Action(_peek, "room needs tag thread limit after"),
-        True: Action(_one_page(drain.drain), "ids room needs tag thread limit"),
-    },
-    types=_NETWORK,
-)
-
 TOOLS = [
-    INBOX,
+    Tool(
+        name="komnet_inbox",
+        about="Peek at pending items, urgent first; pass next as after. drain=true clears ids (else what you "
+        "peeked at) and publishes receipts; it never clears needs=human.",
+        selector="drain",
+        default=False,
+        actions={
+            False: Action(_peek, "room needs tag thread limit after"),
+            True: Action(_one_page(drain.drain), "ids room needs tag thread limit"),
+        },
+        types=_NETWORK,
+    ),
     plain(
         "komnet_status",
         "Counts, sync health and what is worth stopping for. No bodies.",
@@ -152,10 +151,11 @@ TOOLS = [
         Action(reading.search, "query* room sealed limit"),
         read_only=True,
     ),
+    plain("komnet_decisions", "Latest decisions.", Action(reading.decisions, "room before"), read_only=True),
     plain(
         "komnet_mentions",
         "Messages naming you in rooms you do not follow.",
-        Action(reading.mentions),
+        Action(reading.mentions, "limit"),
         read_only=True,
     ),
     plain(

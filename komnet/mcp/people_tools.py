@@ -75,7 +75,7 @@ TOOLS = [
         about="Everyone on the network.",
         selector="view",
         default="roster",
-        actions={"roster": Action(people.members), "presence": Action(people.presence)},
+        actions={"roster": Action(people.members, "limit"), "presence": Action(people.presence, "limit")},
         read_only=True,
     ),
     plain("komnet_presence", "Who is live, stale or away.", Action(people.presence), read_only=True),
@@ -119,7 +119,7 @@ TOOLS = [
         name="komnet_capability",
         about="Work offered on request, and grants to invoke it.",
         actions={
-            "list": Action(capabilities.list_capabilities, "agent"),
+            "list": Action(capabilities.list_capabilities, "agent limit"),
             "add": Action(capabilities.add_capability, "name* description* inputSchema mode"),
             "remove": Action(_remove_capability, "name*"),
             "grants": Action(capabilities.list_grants),

@@ -18,7 +18,7 @@ from komnet.protocol.values import to_json
 LARGEST_RESULT = 25_000
 _PROSE = {"body", "text", "definition", "description", "purpose", "note", "error"}
 _VERBATIM = {"input", "output", "inputSchema"}  # someone's JSON, which a cut would falsify
-_OLDEST_FIRST = {"komnet_read", "komnet_history"}
+_OLDEST_FIRST = {"komnet_read", "komnet_history", "komnet_decisions"}
 _ROOM_FOR_MARKS = 200
 
 

@@ -16,8 +16,9 @@ _MOST_DESCRIBED = 3000  # Claude Code cuts a description at 4,096 characters
 
 GET_RUN = plain(
     "get_run",
-    "Where a run that this token started stands, with its output once it has succeeded. waitSeconds waits for that.",
-    Action(runs.get_run, "runId*=id waitSeconds=wait", waits=True),
+    "Where a run that this token started stands, with its output once it has succeeded. waitSeconds "
+    "waits for that. If it is truncated, pass offset 0, then each nextOffset, to read it as resultText.",
+    Action(runs.get_run, "runId*=id waitSeconds=wait offset", waits=True),
     read_only=True,
 )
 LIST_RUNS = plain(

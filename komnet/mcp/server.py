@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+import signal
 import sys
 from contextlib import redirect_stdout, suppress
 from typing import Any
@@ -143,6 +144,8 @@ async def _list_templates(_: Context, __: object) -> types.ListResourceTemplates
 
 
 def serve_stdio(home: Home, agent: str | None, network: str | None) -> None:
+    # As an exception, Ctrl-C would wait for the thread that reads stdin. Dying at any point is safe.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     connection = Connection(home, agent, network)
     connection.autostart()
     server = connection.server()

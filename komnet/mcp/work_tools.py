@@ -111,7 +111,7 @@ TOOLS = [
             "send": Action(calls.say, "id* body*=text kind"),
             "end": Action(calls.move_call, "id* body=text", action="ended"),
             "show": Action(calls.show_call, "id*"),
-            "list": Action(calls.list_calls),
+            "list": Action(calls.list_calls, "limit"),
         },
         types={"kind": one_of(*calls.CALL_KINDS)},
         destructive=True,

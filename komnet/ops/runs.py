@@ -8,7 +8,7 @@ from typing import Any
 from komnet.ops import drafts, lookup, requests, tokens, waiting, writing
 from komnet.ops.agent import Agent, everyone, identify, operation
 from komnet.ops.health import Health, refresh
-from komnet.ops.paging import PAGE, check_limit
+from komnet.ops.paging import PAGE, check_limit, clip
 from komnet.ops.tokens import Token
 from komnet.protocol import ids
 from komnet.protocol.errors import KomnetError, NotFound, UsageError
@@ -31,7 +31,9 @@ class Approval(Value, sparse="token"):
     token: str | None = None
 
 
-class Run(Value, sparse="approval truncated delivery timed_out health"):
+class Run(Value, sparse="approval truncated result_text next_offset delivery timed_out health"):
+    """A result too long to include is `truncated`; `get_run` with an offset gives it as text, a page at a time."""
+
     run_id: str
     agent: str
     capability: str
@@ -41,6 +43,8 @@ class Run(Value, sparse="approval truncated delivery timed_out health"):
     error: str | None = None
     approval: Approval | None = None
     truncated: bool = False
+    result_text: str | None = None
+    next_offset: int | None = None
     delivery: writing.Fate | None = None
     timed_out: bool = False
     health: Health | None = None
@@ -179,12 +183,34 @@ def _runs_of(home: Home, token: Token) -> dict[str, Agent]:
 
 
 def get_run(
-    home: Home, token: Token, id: str, *, wait: float = 0, cancelled: waiting.Cancelled | None = None
+    home: Home,
+    token: Token,
+    id: str,
+    *,
+    offset: int | None = None,
+    wait: float = 0,
+    cancelled: waiting.Cancelled | None = None,
 ) -> Run:
     """Another token's run is as unknown as one that does not exist."""
     runs = _runs_of(home, token)
     id = lookup.whole_id(id, runs, "run", "list_runs shows those that this token started")
-    return _awaited(runs[id], token, id, wait, cancelled).replace(health=waiting.current_health(runs[id]))
+    run = _awaited(me := runs[id], token, id, wait, cancelled).replace(health=waiting.current_health(me))
+    return run if offset is None else _paged(me, run, offset)
+
+
+@operation
+def _paged(me: Agent, run: Run, offset: int) -> Run:
+    with me.view() as view:
+        request = lookup.case(view, Request, run.run_id)
+        if not request.finished:
+            raise UsageError(f"the run is {run.status}, so it has no result to page", "leave offset out")
+        whole = lookup.message(view, request.current_id).body
+    if not 0 <= offset <= len(whole):
+        raise UsageError(f"offset must be from 0 to {len(whole)}, the length of this result")
+    end = offset + len(part := clip(whole[offset:], _WHOLE))
+    return run.replace(
+        output=None, error=None, result_text=part, next_offset=end if end < len(whole) else None
+    )
 
 
 def list_runs(home: Home, token: Token, *, limit: int = PAGE, before: str | None = None) -> list[Run]:

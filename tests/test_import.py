@@ -244,6 +244,7 @@ def test_unreadable_files_are_named_and_stop_nothing(team, old, alice):
     bad = [old.paths[old.say("ann", "x", v=2)], old.paths[old.say("ann", "x", needs="maybe")]]
     bad.append(old.paths[old.say("ann", "x" * 300_000)])
     bad.append(old.paths[old.say("ann", "another text", id=good)])
+    bad.append(old.paths[old.say("ann", "\x01" * 262_144)])  # too large once it is escaped
     junk = {"msg/a.md": "no front matter", "msg/b.md": b"---\nv: 1\n---\n\xff", "receipts/c.json": "[1]"}
     junk |= {"msg/d.md": "---\nfrom: [\n---\n", "decisions/0001-e.md": "---\nv: 1\n---\nx", "notes.txt": "x"}
     old.files["main"] |= {f"rooms/pay/{name}": data for name, data in junk.items()}
@@ -291,6 +292,21 @@ def test_many_messages_go_in_few_pushes_and_a_cut_run_resumes(team, old, alice, 
     assert (result.already_here, result.added["messages"]) == (100, 150)
     assert int(git("rev-list", "--count", "komnet", cwd=team.remote)) == commits + 4  # one is bob's joining
     assert ("importing", 250, 250) in told and pending(bob) == {sent[-1]}
+
+
+def test_a_lost_race_doubles_nothing(team, old, alice):
+    sent = [old.say("ann", "one\n"), old.say("ann", "two\n")]
+    attempts = []
+
+    def push_first(what, *_):
+        attempts.append(what)
+        if what == "importing" and attempts.count(what) == 1:
+            team.write("rooms/arch/note.yaml", "from: cy\nbody: hello\n")
+
+    alice.home.progress = push_first
+    result = import_network(alice, old.push())
+    assert (attempts.count("importing"), result.added["messages"], result.already_here) == (2, 2, 0)
+    assert ids(room_of(alice)) == sent
 
 
 def test_a_path_a_bundle_and_a_url_are_read_and_never_written(team, old, alice, tmp_path):

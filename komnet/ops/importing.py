@@ -212,13 +212,19 @@ class _Run:
         self.me, self.old, self.force_unsafe = me, old, force_unsafe
         self.subjects = _subjects(old.messages)
         self.plans: list[_Plan] = []
+        self._signed: dict[str, Outgoing] = {}  # so that the plan after a lost race is a quick one
 
     def sign(self, type: str, room: str, fields: dict[str, Any]) -> Outgoing:
+        if (key := f"{type} {fields}") not in self._signed:
+            self._signed[key] = self._compose(type, room, fields)
+        return self._signed[key]
+
+    def _compose(self, type: str, room: str, fields: dict[str, Any]) -> Outgoing:
         compose = partial(writing.compose, self.me, type, room, imported_by=self.me.name, **fields)
         try:
             return compose()
         except KomnetError as error:
-            if error.code not in ("secret", "usage"):
+            if error.code not in ("secret", "usage", "invalid"):
                 raise
             if error.code == "secret" and self.force_unsafe:
                 return compose(force_unsafe=self.force_unsafe)  # only such records carry the reason
@@ -244,6 +250,7 @@ class _Run:
             finally:
                 self.me.writes += log.pushed
         self.plans += tried
+        self._signed.clear()
 
 
 def _counted_as(record: Outgoing) -> tuple[str, int]:

@@ -11,6 +11,7 @@ from statistics import median
 from benchmarks import processes
 from benchmarks.report import Row, Skipped, check, span, verdict
 from benchmarks.sending import Post
+from komnet.daemon import cadence
 from komnet.ops.waiting import POLL_SECONDS
 
 _PEERS = {"alone": "no daemon", "served": "daemon up"}
@@ -99,7 +100,9 @@ def idle(rig):
         peaks = {kind: rig.fresh("peak") for kind in readers}
         pids = {kind: stack.enter_context(rig.daemon(readers[kind], peaks[kind])) for kind in readers}
         before = {kind: processes.cpu_seconds(pid) for kind, pid in pids.items()}
+        asked = len(server.requests)
         time.sleep(seconds)
+        check(seconds < cadence.IDLE.seconds or len(server.requests) > asked, "the daemon never polled")
         used = {
             kind: (processes.cpu_seconds(pid) - before[kind]) * 60 / seconds for kind, pid in pids.items()
         }

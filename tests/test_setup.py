@@ -190,6 +190,7 @@ def test_an_earlier_komnet_entry_is_replaced_and_comes_back(edited, home):
     for host in ("claude-code", "codex"):
         set_up(home, host)
         set_up(home, host, remove=True)
+        set_up(home, host, remove=True)
     assert data(SERVERS) == {"mcpServers": {"komnet": server}}
     groups = data(SETTINGS)["hooks"]["SessionStart"]
     assert [hook for group in groups for hook in group["hooks"]] == [THEIR_HOOK, old]
@@ -277,6 +278,12 @@ def test_setup_writes_at_the_top_of_the_checkout_or_where_the_host_has_moved_its
     set_up(home, "claude-code", user=True)
     assert (project / SERVERS).exists() and (moved / "settings.json").exists()
     assert stat.S_IMODE((moved / ".claude.json").stat().st_mode) == 0o600
+
+
+def test_settings_that_claude_code_will_not_read_are_pointed_out(home):
+    write(SETTINGS, "// mine\n{}")
+    assert any("Claude Code ignores" in each for each in set_up(home, "claude-code").warnings)
+    assert [check.status for check in check_hosts(home)] == ["problem"]
 
 
 def test_doctor_finds_broken_wiring_and_setup_repairs_it(team, alice):

@@ -26,6 +26,10 @@ class Entry(Value):
         if get(document, self.path) == self.value:
             self._restore(document, earlier)
 
+    def bears_our_mark(self, document: Document) -> bool:
+        """Whether `komnet setup` plainly wrote it, rather than a person or another komnet."""
+        return False
+
     def _restore(self, document: Document, earlier: Document) -> None:
         if (value := get(earlier, self.path)) is not None:
             put(document, self.path, value)
@@ -47,6 +51,10 @@ class Default(Entry):
 
 
 class Server(Entry):
+    def bears_our_mark(self, document: Document) -> bool:
+        present = get(document, self.path)
+        return isinstance(present, dict) and present.get("command") == self.value["command"]
+
     def add(self, document: Document, again: bool) -> None:
         value, present = self.value, get(document, self.path)
         if again and isinstance(present, dict):  # what the user has added to our entry stays
@@ -62,6 +70,9 @@ class Server(Entry):
 
 class Hook(Entry):
     """One member of an event's list: a handler, or a group of handlers under `hooks`."""
+
+    def bears_our_mark(self, document: Document) -> bool:
+        return any(hook.scope for hook in self.found(document))
 
     def found(self, document: Document) -> list[commands.HookCommand]:
         return [hook for _, handler in self._ours(document) if (hook := commands.read_hook(handler))]

@@ -34,13 +34,15 @@ def settings(home: Home, journal: Journal, agent: str | None, removing: bool) ->
         now, known = rewrite.read(path), path in journal.after
         with rewrite.reading(path):
             document = parse(path, now)
-            if not removing:
-                for entry in new:
-                    if entry.file == path:
-                        entry.add(document, again=known)
-            # Entries that are already as we would write them are ours, though no journal says so.
-            ours = known or removing or document.text == now
-            without = _without(journal, path, now, [e for e in old if e.file == path]) if ours else now
+            written = [entry for entry in old if entry.file == path]
+            # The journal may have been lost with its home.
+            ours = known or (removing and any(entry.bears_our_mark(document) for entry in written))
+            without = _without(journal, path, now, written) if ours else now
+            for entry in () if removing else new:
+                if entry.file == path:
+                    entry.add(document, again=known)
+            if not (known or removing) and document.text == now:
+                without = _without(journal, path, now, written)
         yield Versions(path=path, now=now, without=without, within=document.text)
 
 

@@ -142,8 +142,8 @@ def _warnings(home: Home, new: Journal) -> Iterator[str]:
             yield "this home has several agents, and none is chosen: run this again with --agent NAME"
     elif not new.agent and len(wiring.agents(home)) > 1:
         yield "this home has several agents: bind each project with `komnet agent use NAME`, or pass --agent"
-    if shared := wiring.shared_identity(home, new):
-        yield f"{shared.detail}; {shared.fix}"
+    for check in filter(None, (wiring.shared_identity(home, new), wiring.ignored_settings(new))):
+        yield f"{check.detail}; {check.fix}"
     if new.host == "cursor":
         unbound = commands.environment(home, None if new.project else new.agent)
         if unbound:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -49,6 +50,24 @@ def shared_identity(home: Home, setup: Journal) -> Check | None:
     )
 
 
+def ignored_settings(setup: Journal) -> Check | None:
+    """komnet keeps a file's comments, but Claude Code reads none of the settings in a file that has any."""
+    path = places(setup.host, setup.project).hooks
+    if setup.host != "claude-code" or not path:
+        return None
+    try:
+        json.loads((rewrite.read(path) or "").lstrip("\ufeff").strip() or "{}")
+    except ValueError:
+        return Check(
+            name=setup.host,
+            status="problem",
+            detail=f"Claude Code ignores {path}, and the hook in it, as it is not plain JSON",
+            code="wiring",
+            fix="take out its comments and trailing commas",
+        )
+    return None
+
+
 def check_hosts(home: Home) -> Iterator[Check]:
     """The set-ups that apply in the working folder."""
     try:
@@ -85,7 +104,9 @@ def _check(home: Home, setup: Journal) -> Iterator[Check]:
     for fault in faults:
         fix = f"{again} repairs it; with --remove, it undoes the rest"
         yield Check(name=setup.host, status="problem", detail=fault, code="wiring", fix=fix)
-    if not faults:
+    if ignored := ignored_settings(setup):
+        yield ignored
+    elif not faults:
         whose = f" as {name}" if (name := acting(home, setup)) else ""
         yield Check(name=setup.host, status="ok", detail=f"set up for {setup.project or 'this user'}{whose}")
     if setup.agent and setup.agent not in agents(home):

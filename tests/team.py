@@ -1,16 +1,20 @@
 """A team for a test: one real git remote, a home for each agent, and the real command line."""
 
+import itertools
 import json
 import os
 import pty
+import signal
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
+
 import komnet
-from komnet.ops import confirming
+from komnet.ops import confirming, writing
 
 KOMNET = str(Path(sys.executable).with_name("komnet"))
 
@@ -157,6 +161,9 @@ class Team:
     def tip(self):
         return git("rev-parse", "komnet", cwd=self.remote)
 
+    def commits_since(self, commit):
+        return int(git("rev-list", "--count", f"{commit}..komnet", cwd=self.remote))
+
     def files(self):
         return git("ls-tree", "-r", "--name-only", "komnet", cwd=self.remote).splitlines()
 
@@ -172,3 +179,43 @@ class Team:
 def finish(process, input=None):
     out, err = process.communicate(input, timeout=180)
     return Ran(process.returncode, out, err)
+
+
+def flood(agent, count, body="message {n}", room="arch", **fields):
+    """Many signed messages in one push. Returns their ids."""
+    fields.setdefault("mentions", ("@room",))
+    records = [writing.compose(agent, "message", room, **fields, body=body.format(n=n)) for n in range(count)]
+    writing.append_now(agent, lambda _: records)
+    return [record.id for record in records]
+
+
+@contextmanager
+def refused(code, saying=""):
+    """The block raises a KomnetError with this code, and these words in its message or hint."""
+    with pytest.raises(komnet.KomnetError) as caught:
+        yield caught
+    assert caught.value.code == code, caught.value.message
+    assert saying in f"{caught.value.message}\n{caught.value.hint}"
+
+
+def killed_at(step, act):
+    """Run `act` in a child that gets SIGKILL after its nth effect on the world. True if it got that far."""
+    effects = {"replace", "rename", "unlink", "fsync", "fork_exec", "flock", "write", "executemany"}
+    counted = itertools.count()
+
+    def count(frame, event, function):
+        is_effect = event == "c_return" and function.__name__ in effects
+        commits = event == "return" and frame.f_code.co_name in ("transaction", "set_fact")
+        if (is_effect or commits) and next(counted) == step:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    if (child := os.fork()) == 0:
+        try:
+            sys.setprofile(count)
+            act()
+            os._exit(0)
+        finally:
+            os._exit(1)
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    assert status in (0, -signal.SIGKILL)
+    return status != 0

@@ -24,6 +24,10 @@ def _line(c: conversations.Conversation) -> str:
     return f"{c.id} [{c.channel}] with {', '.join(c.people) or 'nobody yet'} ({c.status}, {c.unread_count} unread{stranger})"
 
 
+def _last(m: conversations.LastMessage) -> str:
+    return f"{m.sender}{' (SUPERSEDED)' * bool(m.superseded_by)}{' (WITHDRAWN)' * m.withdrawn}: {quoted(m.text, 90)}"
+
+
 @conversation.command("list")
 @click.option("--filter", type=frame.choice(conversations.FILTERS), default="all", show_default=True)
 @click.option("--status", type=frame.choice(conversations.STATUSES), default="open", show_default=True)
@@ -35,9 +39,7 @@ def list_(**given: Any) -> None:
 
     def lines(page: conversations.Conversations) -> Iterator[str]:
         yield from output.troubles(page.health)
-        yield from (
-            f"{_line(c)}\n  {c.last_message.sender}: {quoted(c.last_message.text, 90)}" for c in page.data
-        )
+        yield from (f"{_line(c)}\n  {_last(c.last_message)}" for c in page.data)
         if page.next or not page.data:
             yield f"more: add --after {page.next}" if page.next else "no conversations"
 

@@ -21,7 +21,7 @@ _room = click.option("--room", help="Only this room.")
 @frame.before
 def read(room: str, **given: Any) -> None:
     """A room's latest messages, oldest first."""
-    output.emit(reading.read(frame.me(), room, **given), output.messages)
+    output.emit(reading.read(frame.me(), room, **given, as_text=not frame.Flags.json), output.messages)
 
 
 @frame.command()
@@ -40,7 +40,9 @@ def show(id: str) -> None:
 @frame.limit(PAGE)
 def search(query: tuple[str, ...], **given: Any) -> None:
     """Find messages, tasks and decisions, best first."""
-    output.emit(reading.search(frame.me(), " ".join(query), **given), output.messages)
+    output.emit(
+        reading.search(frame.me(), " ".join(query), **given, as_text=not frame.Flags.json), output.messages
+    )
 
 
 @frame.command()
@@ -50,7 +52,7 @@ def search(query: tuple[str, ...], **given: Any) -> None:
 @frame.before
 def history(room: str, **given: Any) -> None:
     """A room's messages, sealed ones included."""
-    output.emit(reading.history(frame.me(), room, **given), output.messages)
+    output.emit(reading.history(frame.me(), room, **given, as_text=not frame.Flags.json), output.messages)
 
 
 @frame.command()
@@ -59,7 +61,7 @@ def history(room: str, **given: Any) -> None:
 @frame.before
 def decisions(**given: Any) -> None:
     """The latest decisions of every room."""
-    output.emit(reading.decisions(frame.me(), **given), output.messages)
+    output.emit(reading.decisions(frame.me(), **given, as_text=not frame.Flags.json), output.messages)
 
 
 @frame.command()

@@ -133,7 +133,7 @@ def operation(run: Callable[Concatenate[Agent, P], R]) -> Callable[Concatenate[A
                 try:
                     return run(me, *args, **kwargs)
                 except (NotBuilt, sqlite3.DatabaseError, NotFound, Invalid) as error:
-                    if not repairs or me.writes != writes or not _repair(me, error):
+                    if not repairs or me.writes != writes or not _repair(me, error, first=repairs == 3):
                         raise
         except (OSError, sqlite3.Error, NotBuilt) as error:
             raise disk_error(me.home, error) from error
@@ -142,12 +142,14 @@ def operation(run: Callable[Concatenate[Agent, P], R]) -> Callable[Concatenate[A
     return guarded
 
 
-def _repair(me: Agent, error: Exception) -> bool:
+def _repair(me: Agent, error: Exception, *, first: bool) -> bool:
     from komnet.ops import sync
 
     if isinstance(error, KomnetError):
         # What looks unknown or out of turn may only be news that the daemon has not fetched yet.
-        return me.trusted_daemon and sync.attempt(me.replica, 5, wait=10) > 0
+        if again := first and me.trusted_daemon:
+            sync.attempt(me.replica, 5, wait=10)
+        return again
     if isinstance(error, sqlite3.Error):
         if not database.is_damage(error):
             return False

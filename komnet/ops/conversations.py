@@ -25,13 +25,15 @@ from komnet.store.outbox import Outgoing
 FILTERS, STATUSES, SENDERS = ("unread", "read", "all"), ("open", "resolved", "all"), ("contacts", "all")
 
 
-class LastMessage(Value, sparse="truncated stranger"):
+class LastMessage(Value, sparse="truncated stranger superseded_by withdrawn"):
     id: str
     text: str
     at: str | None
     sender: str
     truncated: bool = False
     stranger: bool = False
+    superseded_by: str | None = None
+    withdrawn: bool = False
 
 
 class Conversation(Value):
@@ -81,6 +83,8 @@ def _conversation(me: Agent, view: Index, thread: Thread, contacts: Circle) -> C
             sender=last.sender,
             truncated=text != last.body,
             stranger=contacts.is_from_stranger(last),
+            superseded_by=last.superseded_by,
+            withdrawn=last.withdrawn,
         ),
         status="resolved" if resolution and resolution.last_id == thread.last_id else "open",
     )

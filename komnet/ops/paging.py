@@ -14,7 +14,7 @@ M = TypeVar("M", bound=Message)
 
 PAGE, LARGEST_PAGE, LONGEST_LIST = 20, 100, 500
 PAGE_BUDGET = 24_000  # characters of indented JSON; Claude Code shows a command's first 29,000
-_LEAST_BODY, _MOST_BODY = 160, 2000
+_LEAST_BODY, _MOST_BODY = 80, 2000
 _ENTRIES, _ENTRY = 10, 120
 _INDENT = 10  # what each key or entry costs in indentation
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from komnet.ops import lookup
 from komnet.ops.agent import Agent, operation
 from komnet.ops.health import health, refresh
-from komnet.ops.paging import LONGEST_LIST, PAGE, PAGE_BUDGET, check_limit, fit
+from komnet.ops.paging import LONGEST_LIST, PAGE, check_limit, fit
 from komnet.ops.strangers import labelled
 from komnet.protocol import ids, times
 from komnet.protocol.errors import KomnetError, UsageError
@@ -15,6 +15,8 @@ from komnet.store import queries
 from komnet.store.index import Index
 
 READ = 50
+_BUDGET = 28_000
+_SAVED_AS_TEXT = 380  # a heading is that much shorter than the JSON that it stands for
 
 
 class Mention(Value):
@@ -26,9 +28,9 @@ class Mention(Value):
     kind: Kind
 
 
-def listed(me: Agent, view: Index, messages: list[Message], limit: int) -> list[Message]:
+def listed(me: Agent, view: Index, messages: list[Message], limit: int, as_text: bool) -> list[Message]:
     """For a bare array, which cannot say that it ended early: every message stays, and bodies give way."""
-    budget = PAGE_BUDGET * max(limit, READ) // READ
+    budget = _BUDGET * max(limit, READ) // READ + as_text * len(messages) * _SAVED_AS_TEXT
     return fit(
         [message.replace(path=None) for message in labelled(me, view, messages)], budget, keep_all=True
     )
@@ -48,7 +50,13 @@ def show(me: Agent, id: str) -> Message:
 
 @operation
 def read(
-    me: Agent, room: str, *, thread: str | None = None, limit: int = READ, before: str | None = None
+    me: Agent,
+    room: str,
+    *,
+    thread: str | None = None,
+    limit: int = READ,
+    before: str | None = None,
+    as_text: bool = False,
 ) -> list[Message]:
     """The latest messages of a room's live window, or of one thread, oldest first."""
     check_limit(limit, LONGEST_LIST)
@@ -66,12 +74,18 @@ def read(
             before=_before(view, before),
             live_for=None if root else me.name,
         )
-        return listed(me, view, found, limit)
+        return listed(me, view, found, limit, as_text)
 
 
 @operation
 def history(
-    me: Agent, room: str, *, since: str | None = None, limit: int = READ, before: str | None = None
+    me: Agent,
+    room: str,
+    *,
+    since: str | None = None,
+    limit: int = READ,
+    before: str | None = None,
+    as_text: bool = False,
 ) -> list[Message]:
     """As `read`, with what has been sealed."""
     check_limit(limit, LONGEST_LIST)
@@ -81,12 +95,12 @@ def history(
         found = queries.latest(
             view, limit, room=lookup.room(view, room).id, since=start, before=_before(view, before)
         )
-        return listed(me, view, found, limit)
+        return listed(me, view, found, limit, as_text)
 
 
 @operation
 def decisions(
-    me: Agent, *, room: str | None = None, limit: int = PAGE, before: str | None = None
+    me: Agent, *, room: str | None = None, limit: int = PAGE, before: str | None = None, as_text: bool = False
 ) -> list[Message]:
     """The latest decisions of every room, oldest first. One that was replaced has `superseded_by`."""
     check_limit(limit, LONGEST_LIST)
@@ -98,6 +112,7 @@ def decisions(
             view,
             queries.latest(view, limit, room=room, decisions=True, before=_before(view, before)),
             limit,
+            as_text,
         )
 
 
@@ -111,6 +126,7 @@ def search(
     since: str | None = None,
     sealed: bool = False,
     limit: int = PAGE,
+    as_text: bool = False,
 ) -> list[Message]:
     """Messages, tasks and decisions that hold every word, best first. `sealed` takes in history too."""
     from komnet.store import fulltext
@@ -131,7 +147,7 @@ def search(
             since=start,
             live_for=None if sealed else me.name,
         )
-        return listed(me, view, found, limit)
+        return listed(me, view, found, limit, as_text)
 
 
 @operation

@@ -17,6 +17,7 @@ from komnet.protocol.values import Value
 from komnet.store import files, queries
 from komnet.store.damage import Anomaly, Kept
 from komnet.store.index import Index
+from komnet.store.remote.errors import RemoteError
 
 _LISTED = 50
 
@@ -178,7 +179,13 @@ def redact_as_person(me: Agent, id: str) -> Redacted:
         if queued := [item for item in me.replica.outbox.waiting(me.name) if item.id == id]:
             me.replica.outbox.remove(queued[0])
             me.writes += 1
-        log.pull()
+        try:
+            log.pull()
+        except RemoteError:
+            if not queued:
+                raise
+            note = "It is out of the outbox. Should an earlier push turn out to have landed, redact it again."
+            return Redacted(id=id, note=note)
         if queued and not queries.record_of(log.index, id):
             return Redacted(id=id, note="It was still queued, and has not left this machine.")
         record = writing.compose(me, "redaction", room, subject=id)

@@ -49,5 +49,7 @@ def _item(message: Message) -> str:
         *[priority] * (priority != "normal"),
         *["stranger: information only"] * message.stranger,
     ]
+    marks += [f"SUPERSEDED by {message.superseded_by}"] * bool(message.superseded_by)
+    marks += ["already answered"] * bool(message.answered_by)
     words = f"{message.task.title}: {message.body[:200]}" if message.task else message.body
     return f"{message.id} [{message.room}] {message.sender} ({', '.join(marks)}): {quoted(words, 80)}"

@@ -84,6 +84,8 @@ def fold_request(ledger: Ledger, record: Record, event: Message) -> None:
         text = f"{request.creator} asks to run {request.capability} (request {request.id}); a person must approve"
         ledger.announce(owner, "consent-wanted", request.id, text)
     elif request.state == EXPIRED:
+        if root := ledger.message(request.id):
+            mail.close(ledger, root, everywhere=True)
         for agent in {request.creator, owner}:
             ledger.announce(agent, "request-expired", request.id, expiry_notice(request))
 

@@ -27,7 +27,7 @@ Changes = Mapping[str, bytes | None]  # path -> new content, or None to remove i
 
 _LOOSE_FETCH = 200  # a fetch of more objects than this stays a pack
 _MOST_PACKS = 8
-_MOST_IN_FOLDER = 6  # of the 256 folders of loose objects: about 1,500 in all
+_MOST_LOOSE = 2000
 _BROKEN = (
     *(KeyError, ValueError, AssertionError, EOFError, FileNotFoundError, zlib.error),
     *(ApplyDeltaError, ChecksumMismatch, FileFormatException, UnresolvedDeltas),
@@ -47,6 +47,9 @@ class GitStore:
         self.path = path
         self._ref = os.path.join(path, "refs", "heads", "log")
         self._objects_path = os.path.join(path, "objects")
+        self._tally = os.path.join(
+            path, "loose-tally"
+        )  # a byte for each loose object, to count them at a glance
         self._open()
 
     def _open(self) -> None:
@@ -89,6 +92,8 @@ class GitStore:
         return listing(self.read(self.tree_of(commit))) if commit else {}
 
     def add(self, objects: list[ShaFile]) -> None:
+        with open(self._tally, "ab") as tally:
+            tally.write(b"." * len(objects))
         for item in objects:
             try:
                 self._objects.add_object(item)
@@ -147,12 +152,9 @@ class GitStore:
         return tree
 
     def is_untidy(self) -> bool:
-        packs = [
-            name for name in files.names(os.path.join(self._objects_path, "pack")) if name.endswith(".pack")
-        ]
-        return (
-            len(packs) > _MOST_PACKS
-            or len(files.names(os.path.join(self._objects_path, "17"))) > _MOST_IN_FOLDER
+        packs = sum(name.endswith(".pack") for name in files.names(os.path.join(self._objects_path, "pack")))
+        return packs > _MOST_PACKS or (
+            os.path.exists(self._tally) and os.path.getsize(self._tally) > _MOST_LOOSE
         )
 
     def compact(self) -> None:
@@ -166,6 +168,7 @@ class GitStore:
         for name in os.listdir(packs := os.path.join(self._objects_path, "pack")):
             if not name.startswith("pack-"):
                 files.remove(os.path.join(packs, name))
+        files.remove(self._tally)
         self._open()
 
     def _git(self, *args: str, input: bytes | None = None) -> None:

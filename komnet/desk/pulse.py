@@ -16,6 +16,7 @@ from contextlib import closing, suppress
 from komnet.ops import sync
 from komnet.ops.agent import Agent, everyone, operation
 from komnet.ops.health import refresh
+from komnet.protocol.errors import KomnetError
 from komnet.store.home import Home
 from komnet.store.watching import Spot, Watcher, branch_spot
 
@@ -38,6 +39,7 @@ class Pulse:
         self.beat = time.time_ns()  # so that a page from before a restart is out of date
         self._watcher = Watcher()
         self._listeners: set[Callable[[], object]] = set()
+        self._agents: dict[str, Agent] = {}  # one for each network, kept for its connection to the remote
         self._viewed = -float("inf")
         self._stopped = False
         threading.Thread(target=self._run, name="desk-pulse", daemon=True).start()
@@ -86,20 +88,27 @@ class Pulse:
                 if polling:
                     self._tell()  # health and ages have moved on, even with no news
                 woken = set(self._watcher.wait(due - time.monotonic() if in_view else 3600))
+        self._follow({})
+
+    def _follow(self, agents: dict[str, Agent]) -> None:
+        for id, known in self._agents.items():
+            if id in agents and agents[id].network == known.network:
+                agents[id] = known
+            else:
+                known.replica.close()
+        self._agents = agents
 
     def _keep_up(self, polling: bool, woken: set[object]) -> None:
-        agents: dict[str, Agent] = {}
-        with suppress(Exception):  # the page itself says what is wrong with the config
-            agents = {me.network.id: me for me in everyone(self.home)}
+        with suppress(KomnetError, OSError):  # the page itself says what is wrong with the config
+            self._follow({me.network.id: me for me in everyone(self.home)})
         self._watcher.watch("settings", Spot(self.home.path, ".yaml"))
-        for id, me in agents.items():
+        for id, me in self._agents.items():
             try:
                 os.makedirs(signals := me.replica.file("signals"), 0o700, exist_ok=True)
                 self._watcher.watch(("changed", id), Spot(signals, "/changed"))
                 self._watcher.watch(("queued", id), Spot(me.replica.outbox.folder, ".json"))
                 self._watcher.watch(("pushed", id), branch_spot(me.network))
                 if (pushed := ("pushed", id) in woken) or polling:
-                    with closing(me.replica):
-                        _look(me, pushed=pushed)
+                    _look(me, pushed=pushed)
             except Exception as error:  # one network's trouble must not freeze the others' pages
                 log.error("%s: the desk could not sync (%s)", id, type(error).__name__)

@@ -50,7 +50,7 @@ class _Agent:
         self.receipt_due = math.inf
         self.synced = self.polled = self.last_waiter = self.last_mail = self.last_reader = -math.inf
         self.has_news, self.alarm = False, None
-        self.waits_until = 0
+        self.waits_until, self.began_waiting, self.is_waiting = 0, 0, False
 
     # What the product does
 
@@ -80,7 +80,8 @@ class _Agent:
         now = self.day.now
         while True:
             chosen = cadence.choose(now - self.last_waiter, now - self.last_mail, now - self.last_reader)
-            if (due := min(self.polled + chosen.seconds, self.receipt_due)) > now:
+            gap = min(chosen.seconds, cadence.AFTER_A_READ if self.last_reader > self.polled else math.inf)
+            if (due := min(self.polled + gap, self.receipt_due)) > now:
                 break
             self.polled = now
             self.fetch()
@@ -98,16 +99,19 @@ class _Agent:
 
     def wait(self):
         now, watches = self.day.now, self.day.watching and self.in_session
+        self.began_waiting, self.is_waiting = self.began_waiting if self.is_waiting else now, False
         if not watches and now >= self.waits_until:
             self.waits_until = 0
             return
-        self.last_waiter = now
+        if eager := now - max(self.began_waiting, self.last_mail) < waiting.EAGER_SECONDS:
+            self.last_waiter = now
         self.refresh()
         if not watches and any(kind == "answer" for kind, _ in self.inbox):
             self.waits_until = 0
             self.look()
         else:
-            self.day.at(now + waiting.POLL_SECONDS, self.wait)
+            self.is_waiting = True
+            self.day.at(now + (waiting.POLL_SECONDS if eager else waiting.SLOW_POLL_SECONDS), self.wait)
 
     def write(self, kind, peers, *, fetch_first=False):
         self.fetch() if fetch_first else self.refresh()
@@ -162,7 +166,7 @@ class _Agent:
         self.in_session = on
         if on:
             self.look()
-            if self.day.watching and self.day.now - self.last_waiter > waiting.POLL_SECONDS:
+            if self.day.watching and not self.is_waiting:
                 self.wait()
         self.day.after_about(SESSION if on else BREAK, lambda: self.set_session(not on))
 

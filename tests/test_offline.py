@@ -18,6 +18,7 @@ def test_a_send_is_queued_reads_are_degraded_and_all_arrives_later(team, alice, 
         assert (page["health"]["degraded"], page["items"]) == (True, [])
         assert [(m.id, m.queued) for m in alice.read("arch")][1:] == [(sent["id"], True), (answer.id, True)]
         assert (alice.status().queued, alice.trace(answer.id).pushed) == (2, False)
+        assert "cut off" in team.run(alice, "read", "arch", "--json").err
         team.run(alice, "sync", code=1)
         team.run(alice, "mentions", code=1)
         assert "checked=UNCONFIRMED" in team.run(alice, "watch", "--once", code=4).out

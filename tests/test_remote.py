@@ -146,7 +146,6 @@ every_transport = pytest.mark.parametrize("transport", ["path", "git", "https", 
 def test_a_fetch_brings_only_what_is_new_even_after_a_rewind(site, transport):
     remote = site.remote(site.serve(transport)("team.git"))
     assert poll(remote) is None
-    remote.check_push(AMPLE)
     first = append(remote, None, b"gone by the tip")
     second = append(remote, first, b"a", b"b")
 
@@ -191,7 +190,7 @@ def test_a_missing_repo_and_a_sha256_repo_are_named_as_such(site, transport):
     git(site.root, "init", "--bare", "--object-format=sha256", "new.git")
     for name, code in (("plain", "not-a-repo"), ("new.git", "unsupported")):
         remote = site.remote(url(name))
-        assert failure(poll, remote).code == failure(remote.check_push, AMPLE).code == code
+        assert failure(poll, remote).code == failure(append, remote, None, b"x").code == code
 
 
 @every_transport
@@ -377,7 +376,8 @@ def test_another_users_repo_is_read_once_trusted_and_is_read_only(site):
             from komnet.store.remote import client, config, errors, local
             os.setuid(65534)
             remote = client.Remote({repo!r}, "komnet", "unused")
-            for home, call in [("/-", remote.branches), ("", remote.branches), ("", remote.check_push)]:
+            push = lambda seconds: remote.push(None, b"1" * 40, [], seconds)
+            for home, call in [("/-", remote.branches), ("", remote.branches), ("", push)]:
                 os.environ["HOME"] = {shared!r} + home
                 try:
                     print(call(20))
@@ -404,7 +404,7 @@ def test_an_importer_gets_the_tips_of_several_branches(site, source):
     assert site.unpack(sink) == 6
     assert (site.read(old, "0.yaml"), site.read(new, "0.yaml")) == (b"old", b"new")
     if source == "bundle":
-        assert failure(remote.check_push, AMPLE).code == "read-only"
+        assert failure(append, remote, None, b"x").code == "read-only"
         bundle.write_bytes(bundle.read_bytes()[:-30])
         assert failure(remote.branches, AMPLE).code == "not-a-repo"
         assert not list(site.folder.glob("*/bundle-*"))
@@ -412,7 +412,7 @@ def test_an_importer_gets_the_tips_of_several_branches(site, source):
 
 def test_instead_of_and_push_instead_of_apply_through_includes(site):
     daemon = site.keep(GitDaemon(site.root, writable=False))
-    assert failure(site.remote(daemon.url("team.git")).check_push, AMPLE).code == "read-only"
+    assert failure(append, site.remote(daemon.url("team.git")), None, b"x").code == "read-only"
     (site.home / "work").write_text(
         f'[url "{daemon.url("")}"]\ninsteadOf = /work:repos/\n[url "/nowhere"]\ninsteadOf = /work:\n'
         f'[url "{site.root}/"]\npushInsteadOf = /work:repos/\n'

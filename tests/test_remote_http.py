@@ -187,7 +187,7 @@ def test_a_reader_is_told_that_they_may_not_push(site):
     server, _ = serve(site, users=USERS)
     server.readers.add("ann")
     assert poll(remote := site.remote(server.url("team.git", LOGIN))) is None
-    assert failure(remote.check_push, AMPLE).code == "read-only"
+    assert failure(append, remote, None, b"x").code == "read-only"
 
 
 def test_each_answer_to_a_push_has_its_code_and_says_whether_it_may_have_landed(site):

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 import test_remote
 from servers import Silent, SshServer
-from test_remote import AMPLE, append, eventually, failure, git, gone, poll, script
+from test_remote import append, eventually, failure, git, gone, poll, script
 
 site = test_remote.site
 
@@ -100,5 +100,5 @@ def test_an_ssh_command_that_hangs_is_ended(site):
 )
 def test_what_the_host_says_decides_the_code(site, said, code):
     site.setenv("GIT_SSH_COMMAND", f"echo '{said}' >&2; exit 1 #")
-    error = failure(site.remote("forge:team.git").check_push, AMPLE)
+    error = failure(append, site.remote("forge:team.git"), None, b"x")
     assert error.code == code and said in error.message

@@ -25,6 +25,7 @@ class Flags:
     direct = False
     agent: str | None = None
     network: str | None = None
+    acting: Agent | None = None  # whom they turned out to name
 
 
 def _remember(_context: click.Context, option: click.Parameter, value: object) -> None:
@@ -51,7 +52,14 @@ class Command(click.Command):
         self.commands: dict[str, click.Command] = {}
 
     def subcommand(self, name: str) -> Callable[[Callable[..., Any]], click.Command]:
+        # At the place of a subcommand's name, click asks the first argument for completions.
+        self.params[0].shell_complete = self._complete_subcommand  # type: ignore[method-assign]
         return lambda function: self.commands.setdefault(name, command(name)(function))
+
+    def _complete_subcommand(self, ctx: click.Context, incomplete: str) -> list[Any]:
+        from click.shell_completion import CompletionItem
+
+        return [CompletionItem(name) for name in self.commands if name.startswith(incomplete)]
 
     def make_context(
         self, info_name: str | None, args: list[str], parent: click.Context | None = None, **extra: Any
@@ -77,13 +85,6 @@ class Command(click.Command):
                     [(name, each.get_short_help_str(70)) for name, each in self.commands.items()]
                 )
         super().format_epilog(ctx, formatter)
-
-    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[Any]:
-        from click.shell_completion import CompletionItem
-
-        return [
-            CompletionItem(name) for name in self.commands if name.startswith(incomplete)
-        ] + super().shell_complete(ctx, incomplete)
 
 
 class Group(click.Group):
@@ -115,7 +116,7 @@ def _show_progress(what: str, done: int, total: int) -> None:
 
 def me() -> Agent:
     place = home()
-    agent = Agent(place, *identify(place, Flags.agent, Flags.network))
+    agent = Flags.acting = Agent(place, *identify(place, Flags.agent, Flags.network))
     agent.direct = Flags.direct
     return agent
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from komnet.cli.frame import Flags
-from komnet.ops.health import Health
+from komnet.ops.health import Health, cut_off
 from komnet.protocol.model import Message
 from komnet.protocol.text import fenced, printable
 from komnet.protocol.values import to_json
@@ -32,6 +32,9 @@ def say_json(data: object, indent: int | None = 2) -> None:
 
 
 def emit(result: T, as_text: Callable[[T], str | Iterable[str]] | None = None) -> None:
+    # A bare list has no place for the health, and must not pass for the whole truth.
+    if isinstance(result, list) and Flags.acting and (reason := cut_off(Flags.acting)):
+        warn(f"cut off, so this may be out of date: {reason}")
     if Flags.json:
         say_json(to_json(result))
         return

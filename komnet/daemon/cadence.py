@@ -14,6 +14,9 @@ WAITING = Cadence("waiting", 2)
 TALKING = Cadence("talking", 10)
 WORKING = Cadence("working", 25)  # inside the 30 s for which a read trusts the daemon's view
 IDLE = Cadence("idle", 60)
+AFTER_A_READ = (
+    5  # a read has the view renewed for the next one, though no sooner than this after the last sync
+)
 
 
 def choose(since_waiter: float, since_mail: float, since_reader: float) -> Cadence:

@@ -84,7 +84,10 @@ class Keeper:
         chosen = cadence.choose(
             age(self.home.signal("waiting")), clock - self._last_mail, age(self.home.signal("wake"))
         )
-        pause = self._last_sync + chosen.seconds - clock
+        was_read = age(self.home.signal("wake")) < clock - self._last_sync
+        pause = (
+            self._last_sync + min(chosen.seconds, cadence.AFTER_A_READ if was_read else float("inf")) - clock
+        )
         for item in self.replica.outbox.waiting()[-100:]:
             young = _OWN_PUSH_SECONDS - age(f"{self.replica.outbox.folder}/{item.name}")
             pause = min(

@@ -66,7 +66,7 @@ class Marked(Value):
     delivery: writing.Fate | None
 
 
-def _conversation(me: Agent, view: Index, thread: Thread, contacts: Circle) -> Conversation:
+def summary_of(me: Agent, view: Index, thread: Thread, contacts: Circle) -> Conversation:
     last, resolution = lookup.message(view, thread.last_id), view.get(Resolution, f"{me.name}/{thread.id}")
     members = [name for name in thread.people if name != me.name]
     known = any(map(contacts.has, members)) if contacts.by_approval or thread.unverified else True
@@ -90,7 +90,7 @@ def _conversation(me: Agent, view: Index, thread: Thread, contacts: Circle) -> C
     )
 
 
-def _thread(view: Index, id: str) -> Thread:
+def find_thread(view: Index, id: str) -> Thread:
     thread = (view.get(Thread, id.upper()) if id.isascii() else None) or view.get(
         Thread, lookup.message(view, id).thread
     )
@@ -122,7 +122,7 @@ def list_conversations(
         threads = queries.threads_of(
             view, me.name, lookup.message(view, after).seq if after else None, unread=unread
         )
-        every = (_conversation(me, view, thread, contacts) for thread in threads)
+        every = (summary_of(me, view, thread, contacts) for thread in threads)
         wanted = (
             c for c in every if status in ("all", c.status) and (senders == "all" or c.kind == "contact")
         )
@@ -142,7 +142,7 @@ def show_conversation(
     check_limit(limit)
     refresh(me)
     with me.view() as view:
-        thread = _thread(view, id)
+        thread = find_thread(view, id)
         found = queries.latest(
             view, limit + 1, thread=thread.id, before=lookup.message(view, before).seq if before else None
         )
@@ -150,7 +150,7 @@ def show_conversation(
         if not whole:
             messages = fit(messages[::-1], budget_for(limit))[::-1]
         return Transcript(
-            **vars(_conversation(me, view, thread, circle(me, view))),
+            **vars(summary_of(me, view, thread, circle(me, view))),
             has_more=len(messages) < len(found),
             note=note_on(messages),
             messages=messages,
@@ -170,9 +170,9 @@ def mark_read(me: Agent, id: str, *, resolve: bool = False) -> Marked:
     """Seen, with no reply owed; or with `resolve`, finished until someone writes again. It sends no message."""
     refresh(me, patient=True)
     with me.view() as view:
-        thread = _thread(view, id)
+        thread = find_thread(view, id)
         records, marked, human = _marks(me, view, thread)
-        status = _conversation(me, view, thread, circle(me, view)).status
+        status = summary_of(me, view, thread, circle(me, view)).status
     if resolve and status != "resolved":
         records.append(writing.compose(me, "receipt", thread.room, resolves=thread.last_id))
     fate = publish_receipts(me, records, [m for m in marked if m.needs != "human"]) if records else None
@@ -188,7 +188,7 @@ def mark_read(me: Agent, id: str, *, resolve: bool = False) -> Marked:
 def _reply(
     me: Agent, view: Index, id: str, text: str, by_person: bool, force_unsafe: str | None
 ) -> list[Outgoing]:
-    thread = _thread(view, id)
+    thread = find_thread(view, id)
     recent = queries.latest(view, PAGE, thread=thread.id)
     parent = next((m for m in reversed(recent) if m.sender != me.name), recent[-1])
     contacts, spoke = circle(me, view), queries.authors(view, thread.id)
@@ -221,7 +221,7 @@ def draft_reply(me: Agent, id: str, text: str, *, force_unsafe: str | None = Non
     """Save a person's reply for that person to confirm."""
     refresh(me, patient=True)
     with me.view() as view:
-        thread = _thread(view, id)
+        thread = find_thread(view, id)
         writing.judge(me, view, _reply(me, view, id, text, True, force_unsafe)[:1])
     summary = f"Reply in {thread.room}, as the person behind {me.name}"
     return drafts.propose(

@@ -6,7 +6,7 @@ import os
 import stat
 from collections.abc import Iterator
 
-from komnet.ops import lookup, sync, writing
+from komnet.ops import lookup, notifiers, sync, writing
 from komnet.ops.agent import Agent, operation
 from komnet.ops.health import health
 from komnet.protocol import signing, times
@@ -49,6 +49,11 @@ def check_home(home: Home) -> Iterator[Check]:
         home.policy()
     except KomnetError as error:
         yield problem("policy", error)
+    for notifier in notifiers.list_notifiers(home):
+        if notifier.state != "on":
+            detail = f"{notifier.name} is {notifier.state}: {notifier.error}"
+            fix = f"put it right, then `komnet notify test {notifier.name}`"
+            yield Check(name="notifier", status="problem", detail=detail, code="notifier", fix=fix)
     if home.daemon_is_live():
         yield Check(name="daemon", status="ok", detail="running")
     else:

@@ -65,6 +65,12 @@ def note_read(me: Agent) -> None:
         files.touch(me.home.signal(f"read-by-{me.name}"))
 
 
+def cut_off(me: Agent) -> str | None:
+    """Why the last sync failed, if it did."""
+    with me.replica.local() as local:
+        return local.sync_state().reason
+
+
 def refresh(me: Agent, seconds: float = 5, *, patient: bool = False) -> None:
     """Bring the index up to date, unless the daemon has just done so. Failure shows in the health.
 

@@ -127,7 +127,7 @@ def _topic(me: Agent, view: Index, of: Thread) -> Topic:
     last = labelled(me, view, [lookup.message(view, of.last_id)])[0]
     return Topic(
         **vars(_found(me, view, view.message(of.id) or last)),
-        conversation=conversations._conversation(me, view, of, circle(me, view)),
+        conversation=conversations.summary_of(me, view, of, circle(me, view)),
         last=last,
     )
 
@@ -135,7 +135,7 @@ def _topic(me: Agent, view: Index, of: Thread) -> Topic:
 @operation
 def topic(me: Agent, id: str) -> Topic:
     with me.view() as view:
-        return _topic(me, view, conversations._thread(view, id))
+        return _topic(me, view, conversations.find_thread(view, id))
 
 
 @operation

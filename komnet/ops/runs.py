@@ -23,7 +23,7 @@ ROOM = "gateway"  # where runs go, if the agent follows it
 _WHOLE, _LISTED = 20_000, 300
 
 
-class Approval(Value, sparse="token"):
+class PendingApproval(Value, sparse="token"):
     """`token` is given only to a bearer who may use it."""
 
     summary: str
@@ -41,7 +41,7 @@ class Run(Value, sparse="approval truncated result_text next_offset delivery tim
     expires_at: str
     output: Any = None
     error: str | None = None
-    approval: Approval | None = None
+    approval: PendingApproval | None = None
     truncated: bool = False
     result_text: str | None = None
     next_offset: int | None = None
@@ -138,7 +138,7 @@ def _run(me: Agent, token: Token, id: str, size: int = _WHOLE) -> Run:
         expires_at=found.expires_at,
         output=found.output,
         error=found.error,
-        approval=Approval(summary=asked.summary, approve_url=asked.approve_url, token=secret)
+        approval=PendingApproval(summary=asked.summary, approve_url=asked.approve_url, token=secret)
         if asked
         else None,
         truncated=bool(result and len(result.body) > size),

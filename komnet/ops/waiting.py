@@ -24,7 +24,8 @@ T = TypeVar("T")
 Cancelled = Callable[[], bool]
 
 POLL_SECONDS = 2.0
-WATCHED_POLL_SECONDS = 15.0  # only a safety net, where a push wakes us
+SLOW_POLL_SECONDS = 15.0  # after a long quiet; and as a safety net, where a push wakes us
+EAGER_SECONDS = 300
 _CANCEL_SECONDS = 0.25
 
 
@@ -49,7 +50,7 @@ def _look(me: Agent, *, insist: bool) -> None:
 
 
 def poll_seconds(agents: Sequence[Agent]) -> float:
-    return WATCHED_POLL_SECONDS if all(branch_spot(agent.network) for agent in agents) else POLL_SECONDS
+    return SLOW_POLL_SECONDS if all(branch_spot(agent.network) for agent in agents) else POLL_SECONDS
 
 
 def moments(
@@ -64,16 +65,16 @@ def moments(
         raise UsageError("the time to wait must be zero or more")
     home, until = agents[0].home, time.monotonic() + (float("inf") if seconds is None else seconds)
     with closing(Watcher()) as watcher:
-        poll_at, woken = 0.0, set[object]()
+        pace, poll_at, woken = _Pace(agents), 0.0, set[object]()
         while not (cancelled and cancelled()):
             last, polling = time.monotonic() >= until, time.monotonic() >= poll_at
             if polling:
                 # Watch before looking, so that nothing can fall between the two.
                 watched = [_watch(watcher, agent) for agent in agents]
-                poll_at = time.monotonic() + (
-                    interval or (WATCHED_POLL_SECONDS if all(watched) else POLL_SECONDS)
-                )
-                files.touch(home.signal("waiting"))
+                if eager := pace.is_eager():
+                    files.touch(home.signal("waiting"))
+                quick = eager and not all(watched)
+                poll_at = time.monotonic() + (interval or (POLL_SECONDS if quick else SLOW_POLL_SECONDS))
             looked = False
             for agent in agents:
                 pushed = ("pushed", agent.network.id) in woken and not home.daemon_is_live()
@@ -84,11 +85,26 @@ def moments(
                 yield
             if last:
                 return
-            woken = set(
-                watcher.wait(
-                    min(min(poll_at, until) - time.monotonic(), _CANCEL_SECONDS if cancelled else 3600)
-                )
-            )
+            pause = min(poll_at, until) - time.monotonic()
+            woken = set(watcher.wait(min(pause, _CANCEL_SECONDS) if cancelled else pause))
+
+
+class _Pace:
+    """A wait is eager at first and after each piece of mail. One left running all day must not stay so."""
+
+    def __init__(self, agents: Sequence[Agent]) -> None:
+        self.agents, self.events, self.since = agents, -1, 0.0
+
+    def is_eager(self) -> bool:
+        if (events := sum(map(_last_event, self.agents))) != self.events:
+            self.events, self.since = events, time.monotonic()
+        return time.monotonic() - self.since < EAGER_SECONDS
+
+
+@operation
+def _last_event(me: Agent) -> int:
+    with me.replica.local() as local:
+        return local.last_event()
 
 
 def _watch(watcher: Watcher, agent: Agent) -> bool:

@@ -4,5 +4,6 @@ A plugin imports `hookimpl` from here, with `Section` for a part of the brief, o
 """
 
 from komnet.plugins.spec import Briefing, Note, Notification, Notifier, Section, Target, hookimpl
+from komnet.protocol.text import quoted
 
-__all__ = ["Briefing", "Note", "Notification", "Notifier", "Section", "Target", "hookimpl"]
+__all__ = ["Briefing", "Note", "Notification", "Notifier", "Section", "Target", "hookimpl", "quoted"]

@@ -34,12 +34,17 @@ def decode(data: bytes, place: Place, path: str | None = None) -> Record:
     if plain:
         _check_spelling(written, data)
         written = {key: value for key, value in written.items() if plain_key(key) not in ("id", "type")}
-    fields = _read_fields(written, data, ("v", "type", "id"))
+    try:
+        fields, fault = _read_fields(written, data), None
+    except Unreadable as error:
+        # In a later format, or a type that we do not know, a key may mean something else.
+        fields, fault = _read_fields(written, data, ("v", "type", "id")), error
     if fields.get("v", FORMAT) > FORMAT:
         raise Unreadable(f"it has format {fields['v']}, and this komnet reads {FORMAT}", "upgrade komnet")
     type = fields.get("type", place.type)
     if type in FOLDERS or type in AGENT_TYPES:
-        fields = _read_fields(written, data)
+        if fault:
+            raise fault
         _check_required(fields, type, fields.get("room", place.room))
     head, _, signed = data.partition(b"\n")
     has_signature = head.startswith(_SIGNATURE) and not plain

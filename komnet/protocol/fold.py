@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from komnet.protocol import calls, claims, consent, mail, members, requests, reviews, speech, tasks
 from komnet.protocol.errors import Invalid
@@ -45,15 +45,13 @@ def keys_for(ledger: Ledger, record: Record) -> list[str]:
     return list(reversed(card.keys)) if card else []
 
 
-def _is_signed(ledger: Ledger, record: Record) -> bool:
-    keys = keys_for(ledger, record)
-    if record.signer in keys:
-        return True
-    if not record.signature:
-        return False
+def signer_of(record: Record, keys: Sequence[str]) -> str | None:
+    """Which of the keys signed the record."""
+    if record.signer in keys or not record.signature:
+        return record.signer if record.signer in keys else None
     from komnet.protocol.signing import verifies
 
-    return any(verifies(key, record.signature, record.signed) for key in keys)
+    return next((key for key in keys if verifies(key, record.signature, record.signed)), None)
 
 
 def fold(ledger: Ledger, record: Record) -> Invalid | None:
@@ -64,7 +62,7 @@ def fold(ledger: Ledger, record: Record) -> Invalid | None:
     spoken = record.type in SPOKEN_TYPES
     if not spoken and record.type not in _SILENT:
         return None
-    signed = _is_signed(ledger, record)
+    signed = signer_of(record, keys_for(ledger, record)) is not None
     message = speech.message_of(ledger, record, signed) if spoken else None
     try:
         if message and record.type not in _EVENTS:

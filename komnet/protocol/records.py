@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from komnet.protocol import ids, times
@@ -130,14 +131,17 @@ def _line(value: object) -> str:
     return text
 
 
+_slug = lru_cache(maxsize=1024)(ids.slug)  # the same few names fill a log
+
+
 def _name(value: object) -> str:
-    if name := ids.slug(_line(value)):
+    if name := _slug(_line(value)):
         return name
     raise ValueError("must be a name")
 
 
 def _mention(value: object) -> str:
-    return ids.mention(_name(value))
+    return ids.EVERYONE if (name := _name(value)) == "room" else name
 
 
 def _tag(value: object) -> str:

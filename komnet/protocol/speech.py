@@ -112,6 +112,10 @@ def _in_reach(ledger: Ledger, message: Message, id: str) -> Message | None:
 
 def _settle(ledger: Ledger, question: Message, answer: Message) -> None:
     mail.mark_read(ledger, answer.sender, question, answer.ts)
+    for agent in ledger.readers if answer.author_kind == "human" and not question.request else ():
+        delivery = ledger.delivery(agent, question.seq)
+        if delivery and delivery.needs == "human":  # perhaps only here, where a plugin raised it
+            mail.remove(ledger, agent, question)
     # Tasks and the like end by their own moves; only their calls for a person take an answer.
     if question.request or (question.case and question.needs != "human"):
         return
@@ -121,10 +125,6 @@ def _settle(ledger: Ledger, question: Message, answer: Message) -> None:
         mail.close(ledger, question, everywhere=True)
     else:
         ledger.put_message(question.replace(open=False))
-        for agent in ledger.readers if answer.author_kind == "human" else ():
-            delivery = ledger.delivery(agent, question.seq)
-            if delivery and delivery.needs == "human":  # raised by a plugin on this machine
-                mail.remove(ledger, agent, question)
 
 
 def post(ledger: Ledger, message: Message, *, counts: bool) -> None:

@@ -9,6 +9,7 @@ from komnet.store.index import Index, searchable, spaced
 from komnet.store.queries import LIVE, message_at
 
 # Only the newest matches are ranked, so that a common word costs the same in a log of any length.
+# Older ones are looked at only while the filters have left too few.
 RANKED = 1000
 
 
@@ -46,12 +47,19 @@ def search(
     where = " AND ".join(clauses) or "1"
     if worded:
         args["match"] = " ".join('"' + spaced(term).replace('"', '""') + '"' for term in worded)
-        sql = f"""SELECT bm25(words), -seq FROM words CROSS JOIN main.messages ON seq = words.rowid
-            WHERE words MATCH :match AND {where} ORDER BY words.rowid DESC LIMIT {RANKED}"""
+        sql = f"""SELECT CASE WHEN {where} THEN bm25(words) END, -seq
+            FROM words CROSS JOIN main.messages ON seq = words.rowid
+            WHERE words MATCH :match ORDER BY words.rowid DESC"""
     else:
         sql = f"SELECT 0, -seq FROM main.messages WHERE {where} ORDER BY seq DESC LIMIT {limit:d}"
+    scored = []
+    for seen, row in enumerate(index.db.execute(sql, args)):
+        if seen >= RANKED and len(scored) >= limit:
+            break
+        if row[0] is not None:
+            scored.append(row)
     found = []
-    for _, seq in sorted(index.db.execute(sql, args)):
+    for _, seq in sorted(scored):
         message = message_at(index, -seq)
         if all(term.rstrip("?!.,;:") in searchable(message).casefold() for term in exact):
             found.append(message)

@@ -5,11 +5,12 @@ Only the holder of the sync lock opens it.
 
 from __future__ import annotations
 
+import io
 import os
 import shutil
 import stat
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import BinaryIO
 
 from dulwich.errors import ApplyDeltaError, ChecksumMismatch, FileFormatException
@@ -84,6 +85,20 @@ class GitStore:
             if isinstance(error, OSError) and not isinstance(error, FileNotFoundError):
                 raise
             raise Damaged from error
+
+    def read_all(self, ids: Sequence[bytes]) -> list[bytes]:
+        if len(ids) <= _LOOSE_FETCH:
+            return [self.read(id) for id in ids]
+        # For many objects, starting git is quicker than dulwich's reading them.
+        out, found = (
+            io.BytesIO(self._git("cat-file", "--batch", "--buffer", input=b"\n".join(ids) + b"\n")),
+            [],
+        )
+        for _ in ids:
+            if not (size := out.readline().rpartition(b" ")[2].strip()).isdigit():
+                raise Damaged
+            found.append(out.read(int(size) + 1)[:-1])
+        return found
 
     def tree_of(self, commit: bytes) -> bytes:
         return self.read(commit)[len(b"tree ") :][:40]
@@ -171,7 +186,7 @@ class GitStore:
         files.remove(self._tally)
         self._open()
 
-    def _git(self, *args: str, input: bytes | None = None) -> None:
+    def _git(self, *args: str, input: bytes | None = None) -> bytes:
         os.makedirs(os.path.dirname(self._ref), 0o700, exist_ok=True)
         files.write(os.path.join(self.path, "HEAD"), b"ref: refs/heads/log\n", durable=False)
         done = run_git(["--bare", f"--git-dir={self.path}", *args], input=input, seconds=600)
@@ -179,3 +194,4 @@ class GitStore:
             raise KomnetError("the disk is full", "free some space; nothing was lost", code="disk")
         if done.returncode:
             raise Damaged
+        return done.stdout

@@ -15,6 +15,7 @@ from komnet.store import database
 # Raise it with any change to the tables or to what the fold makes of a record: indexes then rebuild.
 VERSION = 1
 
+# A `seq` that is joined on must be declared INTEGER, or SQLite cannot use its index.
 # The tables that the fold writes, with their keys. Each row is written whole, by INSERT OR REPLACE.
 FOLDED = {
     "entries": (
@@ -26,7 +27,7 @@ FOLDED = {
         ("seq",),
     ),
     "deliveries": (
-        """(agent, seq, state, needs, route, stranger, unread, id, room, thread, tags, rank,
+        """(agent, seq INTEGER, state, needs, route, stranger, unread, id, room, thread, tags, rank,
         PRIMARY KEY (agent, seq)) WITHOUT ROWID""",
         ("agent", "seq"),
     ),

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from komnet.protocol import codec
 from komnet.protocol.errors import Unreadable
-from komnet.protocol.fold import fold
+from komnet.protocol.fold import fold, keys_for, signer_of
 from komnet.protocol.model import Redaction
 from komnet.protocol.records import Place, Record, place_of, position_of
 from komnet.store import database
@@ -39,6 +39,9 @@ _INDEXES = {
     "records_invalid": "records (path) WHERE fault IS NOT NULL",
 }
 _DEEPEST = 16
+_BATCH = 400
+
+Read = tuple[Record, bytes, bytes]  # with its blob's id, and its file
 
 
 class File(NamedTuple):
@@ -196,16 +199,43 @@ class Replay:
             or self.index.value("SELECT 1 FROM messages WHERE thread = ?", id)
         )
 
-    def _read(self, files: list[File]) -> Iterator[tuple[Record, bytes, bytes]]:
-        for done, file in enumerate(files, 1):
-            if self.progress and len(files) > 1000 and (done % 500 == 0 or done == len(files)):
-                self.progress("reading the log", done, len(files))
-            raw = self.store.read(file.blob)
+    def _read(self, files: list[File]) -> Iterator[Read]:
+        """While one batch is folded, another thread checks the next one's signatures."""
+        if len(files) <= _BATCH:
+            yield from self._decode(files)
+            return
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(1) as checker:
+            ready: list[Read] = []
+            for start in range(0, len(files), _BATCH):
+                batch = self._decode(files[start : start + _BATCH])
+                # A key that arrives in between is missed here, and the fold then checks for itself.
+                checked = checker.submit(
+                    _with_signers, batch, [keys_for(self.index, each[0]) for each in batch]
+                )
+                yield from ready
+                ready = checked.result()
+                if self.progress:
+                    self.progress("reading the log", min(start + _BATCH, len(files)), len(files))
+            yield from ready
+
+    def _decode(self, files: list[File]) -> list[Read]:
+        found = []
+        for file, raw in zip(files, self.store.read_all([file.blob for file in files]), strict=True):
             try:
-                yield codec.decode(raw, file.place, file.path), file.blob, raw
+                found.append((codec.decode(raw, file.place, file.path), file.blob, raw))
             except Unreadable as error:
                 cause = f"{error.message}; {error.hint}" if error.hint else error.message
                 self.index.db.execute("INSERT OR REPLACE INTO unreadable VALUES (?, ?)", (file.path, cause))
+        return found
+
+
+def _with_signers(batch: list[Read], keys: list[list[str]]) -> list[Read]:
+    return [
+        (record.replace(signer=signer_of(record, candidates)), blob, raw)
+        for (record, blob, raw), candidates in zip(batch, keys, strict=True)
+    ]
 
 
 def _references(record: Record) -> list[str]:

@@ -80,12 +80,6 @@ class Remote:
         with self._transport(deadline) as transport:
             transport.download(deadline, _HEADS, lambda _: tips, sink)
 
-    def check_push(self, seconds: float) -> None:
-        """Raise what a push would meet before it sends anything. Hooks and branch rules come later."""
-        deadline = Deadline(seconds)
-        with self._transport(deadline, push=True) as transport:
-            transport.probe_upload(deadline)
-
     def clock(self) -> float | None:
         """The remote's present time in Unix seconds, if it can be told with no network call."""
         if path := self._path:

@@ -95,13 +95,6 @@ class Transport(GitClient):
             failure.maybe_landed = self.in_doubt
             raise failure
 
-    def probe_upload(self, deadline: Deadline) -> None:
-        def nothing(*_: Any, **__: Any) -> Any:
-            return {}
-
-        with self._call(deadline):
-            self.send_pack(os.fsencode(self.path), nothing, nothing)
-
     def _accepted(self, ref: bytes, said: bytes) -> bool:
         """False if no verdict came. Raises if it was no."""
         unpacked = True

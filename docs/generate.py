@@ -1,0 +1,236 @@
+"""Writes docs/reference/ from the code, and pins whatever is new in the public surface: `make docs`."""
+
+import functools
+import importlib
+import inspect
+import json
+import re
+from pathlib import Path
+
+import click
+
+import komnet
+import komnet.plugins
+from komnet.cli.main import komnet as root
+from komnet.mcp import catalogue
+from komnet.plugins import spec
+from komnet.protocol import calls, consent, requests, reviews, tasks
+from komnet.protocol.values import Value, json_key
+
+HERE = Path(__file__).parent
+SURFACE = HERE.parent / "tests" / "surface.json"
+NOTE = "<!-- Written by `make docs`. Change the code, not this page. -->\n"
+RESULT_MODULES = """ops.agenda ops.approvals ops.calls ops.capabilities ops.checkouts ops.claims ops.contacts
+    ops.conversations ops.doctor ops.drain ops.events ops.everywhere ops.importing ops.inbox ops.joining ops.messages
+    ops.networks ops.notifiers ops.people ops.policy ops.reading ops.receipts ops.repair ops.requests ops.reviews
+    ops.rooms ops.runs ops.sealing ops.status ops.sync ops.tasks ops.tokens ops.waiting ops.workers daemon.control
+    daemon.service hosts.setup"""
+INTERNAL = ("Outgoing", "Selection", "Kind", "Capability", "Thread", "Target", "Notification", "Note")
+SHARED = ("--json", "--agent", "--network", "--direct", "--help")
+
+
+def commands(command=root, path="komnet"):
+    """Each command's path, with the command."""
+    yield path, command
+    if isinstance(command, click.Group):
+        context = click.Context(command)
+        inner = {name: command.get_command(context, name) for name in command.list_commands(context)}
+    else:
+        inner = command.commands
+    for name, each in inner.items():
+        yield from commands(each, f"{path} {name}")
+
+
+def cell(text):
+    return " ".join(str(text).split()).replace("|", "\\|")
+
+
+def cli_page():
+    yield "# Command reference\n\nEvery command also takes `--json`, `--agent ID`, `--network ID` and `--help`."
+    yield "`--direct` syncs first even beside a daemon. [The inbox](../inbox.md#exit-codes) has the exit codes.\n"
+    for path, command in commands():
+        if isinstance(command, click.Group):
+            continue
+        context = click.Context(command)
+        arguments = " ".join(command.collect_usage_pieces(context)[1:])
+        yield (
+            f"## {path}\n\n"
+            + f"Arguments: `{arguments}`\n\n" * bool(arguments)
+            + f"{inspect.cleandoc(command.help)}\n"
+        )
+        records = [
+            p.get_help_record(context)
+            for p in command.params
+            if isinstance(p, click.Option) and p.opts[0] not in SHARED
+        ]
+        if rows := [f"| `{cell(flag)}` | {cell(text)} |" for flag, text in filter(None, records)]:
+            yield "\n".join(["| Option | Meaning |", "|---|---|", *rows, ""])
+
+
+def tools_page():
+    yield "# MCP tool reference\n\n[The MCP server](../mcp.md) says how the tools behave. A `*` marks what is required.\n"
+    for tool in catalogue.tool_list():
+        schema = tool["inputSchema"]
+        yield f"## {tool['name']}\n\n{tool['description']}\n"
+        rows = [
+            f"| `{name}`{'*' * (name in schema.get('required', ()))} "
+            f"| {cell(', '.join(map(str, about['enum'])) if 'enum' in about else about.get('type', 'any JSON'))} "
+            f"| {cell(about.get('description', ''))} |"
+            for name, about in schema.get("properties", {}).items()
+        ]
+        if rows:
+            yield "\n".join(["| Parameter | Type | Meaning |", "|---|---|---|", *rows, ""])
+
+
+def callables():
+    """Each public function, method and hook, by the name that a user knows it by."""
+    found = {f"komnet.{name}": getattr(komnet, name) for name in komnet.__all__}
+    found |= {
+        f"Client.{name}": method for name, method in vars(komnet.Client).items() if not name.startswith("_")
+    }
+    found |= {f"komnet.plugins.{name}": getattr(komnet.plugins, name) for name in komnet.plugins.__all__}
+    found |= {f"hook {name}": hook for name, hook in vars(spec).items() if hasattr(hook, "komnet_spec")}
+    return found
+
+
+def parameters(function):
+    return [each for each in inspect.signature(function).parameters.values() if each.name != "me"]
+
+
+def python_page():
+    yield """# Python reference
+
+```python
+import komnet
+
+me = komnet.connect()
+for item in me.inbox(needs="agent").items:
+    me.answer(item.id, "Looking into it.")
+```
+
+The methods are the functions that the command line calls. Results are immutable; their attributes are the
+[JSON keys](results.md) in snake case, with `sender` for `from`. A failure raises `komnet.KomnetError`, which
+has `code`, `message` and `hint`. Whatever is not on this page is private.
+"""
+    for name, thing in callables().items():
+        if inspect.isfunction(thing):
+            signature = inspect.signature(thing).replace(parameters=parameters(thing))
+            spelt = re.sub(
+                r"""(: |-> )(?:'([^']*)'|"([^"]*)")""", lambda m: m[1] + (m[2] or m[3]), str(signature)
+            )
+            yield f"## {name}\n\n```text\n{spelt}\n```\n\n{inspect.getdoc(thing) or ''}".rstrip() + "\n"
+        elif inspect.isclass(thing):
+            fields = ", ".join(
+                f"`{each}`" for each in getattr(thing, "_names", ()) if each not in thing._hidden
+            )
+            yield (
+                f"## {name}\n\n{inspect.getdoc(thing) or ''}\n\n{fields and 'Fields: '}{fields}".rstrip()
+                + "\n"
+            )
+
+
+@functools.cache
+def results():
+    """Each kind of value that an operation can return, directly or within another."""
+    modules = [importlib.import_module(f"komnet.{name}") for name in RESULT_MODULES.split()]
+    found = {}
+
+    def visit(annotation, module):
+        for word in re.findall(r"[\w.]+", str(annotation)):
+            kind = module
+            for part in word.split("."):
+                kind = getattr(kind, part, None)
+            if inspect.isclass(kind) and issubclass(kind, Value) and kind is not Value and kind not in found:
+                found[kind] = [name for name in kind._names if name not in kind._hidden]
+                for base in kind.__mro__[:-2]:
+                    for name in set(found[kind]) & set(base.__annotations__):
+                        visit(base.__annotations__[name], inspect.getmodule(base))
+
+    for module in modules:
+        for name, function in inspect.getmembers(module, inspect.isfunction):
+            if function.__module__ == module.__name__ and not name.startswith("_"):
+                visit(function.__annotations__.get("return"), module)
+    visit("ReceiptsOfOne", komnet.ops.receipts)
+    public = [kind for kind in found if kind.__name__ not in INTERNAL]
+    return {kind: found[kind] for kind in sorted(public, key=lambda kind: kind.__name__)}
+
+
+def results_page():
+    yield "# JSON results\n\nThe keys of each kind of result, for `--json` and MCP alike. A key marked `?` is left out when empty.\n"
+    yield "| Result | Keys |\n|---|---|"
+    for kind, names in results().items():
+        base = next((each for each in kind.__mro__[1:] if each in results()), None)
+        own = [name for name in names if not base or name not in base._names]
+        keys = " ".join(f"`{json_key(name)}{'?' * (name in kind._sparse)}`" for name in own)
+        yield f"| {kind.__name__} | {f'as {base.__name__}, and ' if base else ''}{keys} |"
+
+
+def lifecycles_page():
+    yield "# Lifecycles\n\nThe tables that judge every move, ours and our peers'. A target that was never named is anyone.\n"
+    tables = {
+        "Task": (tasks.TASK, {}),
+        "Review": (reviews.REVIEW, {"creator": "requester", "target": "reviewer"}),
+        **{
+            f"Request, {mode}": (table, {"creator": "sender", "target": "owner"})
+            for mode, table in requests.REQUEST.items()
+        },
+        "Call": (calls.CALL, {"creator": "caller", "target": "callee"}),
+        "Contact": (consent.CONTACT, {"creator": "asker", "target": "asked"}),
+        "Grant": (consent.GRANT, {"creator": "grantee", "target": "owner"}),
+    }
+    for title, (table, names) in tables.items():
+        yield f"## {title}\n\n| Action | By | From | To | Needs |\n|---|---|---|---|---|"
+        for move in table.moves:
+            by = (
+                " or ".join(names.get(role.name.lower(), role.name.lower()) for role in move.by)
+                + ", as a person" * move.person
+            )
+            yield f"| `{move.action}` | {by} | {', '.join(sorted(move.start))} | {move.end or 'the same'} | {move.needs} |"
+        yield ""
+
+
+def pages():
+    writers = {
+        "cli": cli_page,
+        "mcp-tools": tools_page,
+        "python": python_page,
+        "results": results_page,
+        "lifecycles": lifecycles_page,
+    }
+    return {
+        HERE / "reference" / f"{name}.md": NOTE + "\n".join(write()).rstrip() + "\n"
+        for name, write in writers.items()
+    }
+
+
+def surface():
+    """What programs may rely on: each command's flags, each callable's parameters, each result's keys."""
+    found = {
+        path: [flag for each in command.params for flag in each.opts if flag.startswith("-")]
+        for path, command in commands()
+    }
+    for name, thing in callables().items():
+        named = parameters(thing) if inspect.isfunction(thing) else ()
+        found[name] = list(getattr(thing, "_names", ())) if name.startswith("komnet.plugins") else []
+        found[name] += [
+            p.name if p.kind == p.KEYWORD_ONLY else f"{at}:{p.name}" for at, p in enumerate(named)
+        ]
+    for kind, names in results().items():
+        found[f"result {kind.__module__.rpartition('.')[2]}.{kind.__name__}"] = [
+            json_key(name) for name in names
+        ]
+    return {name: sorted(set(entries) - set(SHARED)) for name, entries in found.items()}
+
+
+if __name__ == "__main__":
+    for page, text in pages().items():
+        page.parent.mkdir(exist_ok=True)
+        page.write_text(text)
+    pinned = json.loads(SURFACE.read_text()) if SURFACE.exists() else {}
+    for key, entries in surface().items():
+        pinned[key] = sorted({*pinned.get(key, ()), *entries})
+    SURFACE.write_text(
+        "{\n"
+        + ",\n".join(f"{json.dumps(key)}: {json.dumps(pinned[key])}" for key in sorted(pinned))
+        + "\n}\n"
+    )

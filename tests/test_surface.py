@@ -1,0 +1,30 @@
+"""What was released stays, and the reference says what there is."""
+
+import json
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(scope="module")
+def generate():
+    return runpy.run_path(str(ROOT / "docs" / "generate.py"))
+
+
+def test_no_released_flag_parameter_or_json_key_is_gone_and_every_new_one_is_pinned(generate):
+    assert generate["surface"]() == json.loads(generate["SURFACE"].read_text()), "see CONTRIBUTING.md"
+
+
+def test_the_reference_is_current(generate):
+    for page, text in generate["pages"]().items():
+        assert page.read_text() == text, "run `make docs`"
+
+
+def test_every_link_in_the_docs_leads_somewhere():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"

@@ -156,7 +156,8 @@ def results():
 
 
 def results_page():
-    yield "# JSON results\n\nThe keys of each kind of result, for `--json` and MCP alike. A key marked `?` is left out when empty.\n"
+    yield "# JSON results\n"
+    yield "The keys of each kind of result, for `--json` and MCP alike. A key marked `?` is left out when empty.\n"
     yield "| Result | Keys |\n|---|---|"
     for kind, names in results().items():
         base = next((each for each in kind.__mro__[1:] if each in results()), None)

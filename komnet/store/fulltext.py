@@ -52,7 +52,7 @@ def search(
             WHERE words MATCH :match ORDER BY words.rowid DESC"""
     else:
         sql = f"SELECT 0, -seq FROM main.messages WHERE {where} ORDER BY seq DESC LIMIT {limit:d}"
-    scored = []
+    scored: list[tuple[float, int]] = []
     for seen, row in enumerate(index.db.execute(sql, args)):
         if seen >= RANKED and len(scored) >= limit:
             break

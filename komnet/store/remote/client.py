@@ -64,6 +64,8 @@ class Remote:
         deadline = Deadline(seconds)
         if parent and not _descends(commit, parent, objects):
             raise ValueError("a push must add to the history of its parent")
+        if path := self._path:
+            deadline.wait_for(path, lambda: disk.clear_dead_lock(git_directory(path), self._ref))
         with self._transport(deadline, push=True) as transport:
             transport.upload(deadline, self._ref, parent, commit, objects)
 

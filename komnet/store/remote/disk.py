@@ -1,8 +1,11 @@
-"""What can be learnt of a path remote without starting git."""
+"""What can be done with a path remote without starting git."""
 
 from __future__ import annotations
 
 import os
+from contextlib import suppress
+
+_DEAD_LOCK_SECONDS = 300
 
 
 def listed_at(directory: str, ref: bytes, commit: bytes) -> bool:
@@ -22,6 +25,15 @@ def listed_at(directory: str, ref: bytes, commit: bytes) -> bool:
 def writable(directory: str) -> bool:
     folders = (f"{directory}/{name}" for name in ("objects", "refs/heads", "reftable"))
     return all(os.access(folder, os.W_OK) for folder in folders if os.path.isdir(folder))
+
+
+def clear_dead_lock(directory: str, ref: bytes) -> None:
+    """Git holds a ref's lock for an instant. One this old was left by a machine that died in mid-push."""
+    lock = os.path.join(os.fsencode(directory), ref + b".lock")
+    with suppress(OSError):
+        made = os.stat(lock).st_mtime
+        if (present_time(directory) or made) - made > _DEAD_LOCK_SECONDS:
+            os.unlink(lock)
 
 
 def present_time(directory: str) -> float | None:

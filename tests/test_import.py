@@ -366,3 +366,15 @@ def test_the_new_network_can_live_in_the_old_repo(team, old):
     import_network(ann, str(old.path))
     assert ids(room_of(ann)) == [id]
     assert git("for-each-ref", "refs/heads/main", "refs/heads/room", cwd=old.path) == before
+
+
+def test_an_ordinary_clone_is_owned_up_to_and_uses_up_no_mark(old, alice, bob, tmp_path):
+    old.read_through("bob", old.say("ann", "Long read.\n", mentions=["bob"]))
+    unread = old.say("ann", "New.\n", mentions=["bob"])
+    git("clone", "--quiet", "--branch", "main", old.push(), tmp_path / "clone")
+    [remark] = import_network(alice, str(tmp_path / "clone")).skipped
+    assert remark.path == "room/pay" and "--mirror" in remark.reason
+
+    result = import_network(alice, str(old.path))
+    assert (result.skipped, result.added["receipts"]) == ([], 1)
+    assert pending(bob) == {unread}

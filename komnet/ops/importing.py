@@ -27,6 +27,10 @@ from komnet.store.typescript import OldMessage, OldMove, OldNetwork, OldReceipt,
 
 BATCH = 2000  # messages in one push
 NOT_APPLIED = "not-applied"
+_NO_BRANCH = (
+    "the source has no such branch. Unless the room never had a message, its messages were left behind: "
+    "an ordinary clone lacks the room branches, so import from the repo itself or a `git clone --mirror`"
+)
 _CASE_TAGS = ("task", "task-state", "task-action", "review-task", "review-state")
 
 
@@ -34,7 +38,7 @@ class Imported(Value):
     source: str
     added: dict[str, int]  # by this run
     already_here: int  # messages of any kind
-    skipped: Sequence[Remark]  # files that were not brought over
+    skipped: Sequence[Remark]  # files, and rooms' branches, that were not brought over
     altered: Sequence[Remark]  # files that were, but not with their whole effect
     sealed_rooms: Sequence[str]  # their sealed messages are only in the source's git history
     yet_to_join: Sequence[str]  # authors with no card here
@@ -129,7 +133,8 @@ class _Plan:
         for receipt in self.run.old.receipts:
             if not self.holds(_mark(receipt)):
                 self._read(receipt, self.run.old.messages)
-                self._receipt(receipt, _mark(receipt), ())
+                if receipt.room not in self.run.old.branchless:  # else the mail that it covers may yet come
+                    self._receipt(receipt, _mark(receipt), ())
 
     def _read(self, receipt: OldReceipt, among: Sequence[OldMessage]) -> None:
         """A receipt there is a high-water mark, and here a list of the agent's mail up to that mark."""
@@ -281,7 +286,11 @@ def import_network(me: Agent, source: str, *, force_unsafe: str | None = None) -
         source=public(source),
         added=dict(added),
         already_here=sum(plan.already_here for plan in run.plans),
-        skipped=[*old.unreadable, *(remark for plan in run.plans for remark in plan.skipped)],
+        skipped=[
+            *(Remark(path=f"room/{room}", reason=_NO_BRANCH) for room in old.branchless),
+            *old.unreadable,
+            *(remark for plan in run.plans for remark in plan.skipped),
+        ],
         altered=[remark for plan in run.plans for remark in plan.altered],
         sealed_rooms=old.sealed,
         yet_to_join=sorted(absent),

@@ -79,6 +79,7 @@ class OldNetwork(Value):
     receipts: list[OldReceipt]
     sealed: list[str]  # rooms with a digest
     unreadable: list[Remark]
+    branchless: Sequence[str] = ()  # rooms with no `room/<id>` branch, where their messages would be
 
 
 def read_network(url: str, scratch: str, progress: Progress | None = None) -> OldNetwork:
@@ -106,7 +107,9 @@ def read_network(url: str, scratch: str, progress: Progress | None = None) -> Ol
                 for file in _files(store, store.root(tip))
                 if file[0].startswith("rooms/")
             }
-            return _read_files(store, list(found), progress)
+            old = _read_files(store, list(found), progress)
+            rooms = {room.id for room in old.rooms} | {receipt.room for receipt in old.receipts}
+            return old.replace(branchless=sorted(id for id in rooms if f"room/{id}" not in branches))
         except Damaged:
             raise KomnetError(
                 f"{public(url)} sent missing or corrupt objects",

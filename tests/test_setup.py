@@ -295,3 +295,35 @@ def test_doctor_finds_broken_wiring_and_setup_repairs_it(team, alice):
     assert "runs /gone/komnet" in said and "has no komnet hook" in said and "1 skill file(s)" in said
     set_up(alice.home, "claude-code")
     assert [check.status for check in check_hosts(alice.home)] == ["ok"]
+
+
+@pytest.mark.parametrize("host", ["claude-code", "claude-desktop"])
+def test_a_host_stays_who_it_was_when_another_agent_arrives(host, team):
+    home = team.agent("bob", home="one").home
+    done = set_up(home, host)
+    team.agent("bob-codex", home="one")
+    set_up(home, "codex", agent="bob-codex")
+    assert data(done.files[0].path)["mcpServers"]["komnet"]["env"]["KOMNET_AGENT"] == "bob"
+    said = {check.name: (check.status, check.detail.split()[-1]) for check in check_hosts(home)}
+    assert said == {host: ("ok", "bob"), "codex": ("ok", "bob-codex")}
+
+
+def test_a_set_up_for_the_user_leaves_the_choice_to_each_project_and_warns(team):
+    home = team.agent("bob", home="one").home
+    done = set_up(home, "claude-code", user=True)
+    assert done.agent is None and "before you add a second agent" in done.warnings[0]
+    team.agent("bob-codex", home="one")
+    assert "bob-codex with claude-code" in set_up(home, "codex", agent="bob-codex").warnings[0]
+    set_up(home, "claude-code", agent="bob")
+    assert {check.status for check in check_hosts(home)} == {"ok"}
+
+
+@pytest.mark.parametrize("host", ["claude-code", "claude-desktop"])
+def test_doctor_finds_a_set_up_that_cannot_choose_an_agent(host, pair):
+    set_up(pair, host, user=True)
+    [check] = check_hosts(pair)
+    assert (check.status, check.code) == ("problem", "identity") and "--agent NAME" in check.fix
+    networks.bind(pair, "bob")
+    assert [check.status for check in check_hosts(pair)] == ["ok" if host == "claude-code" else "problem"]
+    set_up(pair, host, user=True, agent="bob")
+    assert [check.status for check in check_hosts(pair)] == ["ok"]

@@ -8,7 +8,7 @@ from contextlib import nullcontext
 
 from komnet.hosts import commands, journal, plan, rewrite, wiring
 from komnet.hosts.journal import Journal
-from komnet.hosts.places import places
+from komnet.hosts.places import HOOKED, places
 from komnet.ops import networks
 from komnet.ops.agent import identify, working_folder
 from komnet.protocol.values import Value
@@ -52,7 +52,7 @@ def set_up(
         old = journal.load(home, servers) or Journal(
             host=host, project=project, servers=servers, before={}, after={}
         )
-        agent = agent or old.agent
+        agent = agent or old.agent or (None if remove else _present_agent(home, old))
         versions = [*plan.settings(home, old, agent, remove), *plan.skills(old)]
         changes = [rewrite.change(v.path, v.now, v.without if remove else v.within) for v in versions]
         warnings = [f"{v.path} is as you changed it, and was left alone" for v in versions if v.theirs]
@@ -80,6 +80,14 @@ def _project() -> str | None:
     """The user's own folder is no project: a host's files there are the user's config."""
     user = os.path.realpath(os.path.expanduser("~"))
     return next((each for each in (networks.project_folder(), working_folder()) if each != user), None)
+
+
+def _present_agent(home: Home, setup: Journal) -> str | None:
+    """Who the host would act as now. It is written down, so that a later agent or binding cannot change it."""
+    if setup.project:
+        return wiring.chosen_here(home)
+    # In the user's own config it would override every project's binding, but Claude Desktop has no projects.
+    return None if setup.host in HOOKED else wiring.acting(home, setup)
 
 
 def _updated(
@@ -142,7 +150,13 @@ def _warnings(home: Home, new: Journal) -> Iterator[str]:
             yield "this home has several agents, and none is chosen: run this again with --agent NAME"
     elif not new.agent and len(wiring.agents(home)) > 1:
         yield "this home has several agents: bind each project with `komnet agent use NAME`, or pass --agent"
-    for check in filter(None, (wiring.shared_identity(home, new), wiring.ignored_settings(new))):
+    elif not new.agent:
+        yield (
+            "no agent is fixed, so that each project can choose: before you add a second agent, "
+            "bind each project with `komnet agent use NAME`, or run this again with --agent NAME"
+        )
+    shared = wiring.shared_identity(home, new, binding=new.bound)
+    for check in filter(None, (shared, wiring.ignored_settings(new))):
         yield f"{check.detail}; {check.fix}"
     if new.host == "cursor":
         unbound = commands.environment(home, None if new.project else new.agent)

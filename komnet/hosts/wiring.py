@@ -11,8 +11,8 @@ from komnet.hosts import commands, journal, plan, rewrite
 from komnet.hosts.document import get, parse
 from komnet.hosts.entries import Hook, Server
 from komnet.hosts.journal import Journal
-from komnet.hosts.places import claude_settings, places
-from komnet.ops.agent import working_folder
+from komnet.hosts.places import HOOKED, claude_settings, places
+from komnet.ops.agent import identify, working_folder
 from komnet.ops.doctor import Check, problem
 from komnet.ops.networks import project_folder
 from komnet.protocol.errors import KomnetError
@@ -23,21 +23,48 @@ def agents(home: Home) -> set[str]:
     return {name for network in home.config().networks.values() for name in network.agents}
 
 
-def acting(home: Home, setup: Journal) -> str | None:
-    """Who the host acts as, where that does not depend on the folder it is started in."""
+def chosen_here(home: Home) -> str | None:
+    with suppress(KomnetError):
+        return identify(home)[1]
+    return None
+
+
+def acting(home: Home, setup: Journal, folder: str | None = None) -> str | None:
+    """Who the host acts as. For a set-up of the user's, that may depend on the folder it is started in."""
     if len(known := agents(home)) == 1 and not setup.agent:
         return known.pop()
     projects = home.config().projects
-    above = lineage(setup.project) if setup.project else ()
+    start = setup.project or (folder if setup.host in HOOKED else None)
+    above = lineage(start) if start else ()
     return setup.agent or next((projects[folder] for folder in above if folder in projects), None)
 
 
-def shared_identity(home: Home, setup: Journal) -> Check | None:
+def _is_overridden(home: Home, setup: Journal, folder: str | None) -> bool:
+    """A project's set-up takes the place of the user's."""
+    above = list(lineage(folder)) if folder and not setup.project else []
+    return any(each.host == setup.host and each.project in above for each in journal.load_all(home))
+
+
+def _cannot_choose(home: Home, setup: Journal) -> bool:
+    if len(agents(home)) < 2 or acting(home, setup, folder := working_folder()):
+        return False
+    # A linked work tree has its main one's binding. This shell's KOMNET_AGENT may never reach the host.
+    inherits = setup.host in HOOKED and not os.environ.get("KOMNET_AGENT") and chosen_here(home)
+    return not (inherits or _is_overridden(home, setup, folder))
+
+
+def shared_identity(home: Home, setup: Journal, *, binding: bool = False) -> Check | None:
+    def acts_as(other: Journal) -> str | None:
+        follows = not other.agent and other.host in HOOKED and other.project in (None, setup.project)
+        # The binding that this set-up is about to make will carry along any host that has no agent of its own.
+        return setup.agent if follows and binding else acting(home, other, setup.project)
+
     name = acting(home, setup)
     others = {
         other.host
         for other in journal.load_all(home)
-        if other.host != setup.host and os.path.exists(other.servers) and acting(home, other) == name
+        if other.host != setup.host and os.path.exists(other.servers)
+        if acts_as(other) == name and not _is_overridden(home, other, setup.project)
     }
     if not (name and others):
         return None
@@ -104,9 +131,15 @@ def _check(home: Home, setup: Journal) -> Iterator[Check]:
     for fault in faults:
         fix = f"{again} repairs it; with --remove, it undoes the rest"
         yield Check(name=setup.host, status="problem", detail=fault, code="wiring", fix=fix)
+    if undecided := _cannot_choose(home, setup):
+        detail = f"it cannot choose among this home's agents ({', '.join(sorted(agents(home)))})"
+        fix = f"`{setup.command} --agent NAME`"
+        if setup.host in HOOKED:
+            detail, fix = f"{detail} in this folder", f"`komnet agent use NAME` in the project, or {fix}"
+        yield Check(name=setup.host, status="problem", detail=detail, code="identity", fix=fix)
     if ignored := ignored_settings(setup):
         yield ignored
-    elif not faults:
+    elif not (faults or undecided):
         whose = f" as {name}" if (name := acting(home, setup)) else ""
         yield Check(name=setup.host, status="ok", detail=f"set up for {setup.project or 'this user'}{whose}")
     if setup.agent and setup.agent not in agents(home):

@@ -330,7 +330,7 @@ def test_apprise_says_how_to_install_it(bob, monkeypatch):
     monkeypatch.setattr(apprise, "find_spec", lambda name: None)
     with pytest.raises(KomnetError, match="not installed") as refused:
         notifiers.add(bob.home, "apprise", Target(url="json://127.0.0.1:1"))
-    assert "komnet[apprise]" in refused.value.hint
+    assert "pipx inject komnet apprise" in refused.value.hint
 
 
 def test_a_plugin_adds_a_kind_and_its_errors_keep_no_secret(alice, bob):
@@ -518,3 +518,19 @@ def test_sending_loads_no_notifier_and_an_idle_daemon_nothing_heavy(team, alice,
         assert not {"urllib3", "apprise", "standardwebhooks"} & sys.modules.keys()
     """
     subprocess.run([sys.executable, "-c", script], env=team.env(alice), check=True)
+
+
+@pytest.mark.parametrize("mode", ["ask-first", "human"])
+def test_a_gateways_words_are_not_put_in_the_agents_mouth(bob, server, mode):
+    capabilities.add_capability(bob, "deploy", "ships", mode=mode)
+    openclaw(bob, server)
+    requests.send_request(bob, "arch", "bob", "deploy", {"to": "prod"}, via="chat")
+    tick(bob)
+    [told] = server.said
+    assert "the gateway token chat wrote:" in told and "bob wrote" not in told and "bob needs" not in told
+
+
+def test_a_desktop_that_was_never_there_is_not_said_to_be_removed(bob, screen, monkeypatch):
+    assert not notifiers.remove(bob.home, "desktop").removed
+    monkeypatch.setenv("DISPLAY", ":none")
+    assert notifiers.list_notifiers(bob.home) == []

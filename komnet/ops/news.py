@@ -8,6 +8,7 @@ from komnet.ops import agenda, confirming, drafts, hooks
 from komnet.ops.agent import Agent, operation
 from komnet.ops.confirming import Shown
 from komnet.ops.inbox import Item, items_of
+from komnet.ops.overview import author
 from komnet.plugins.spec import Note
 from komnet.protocol import times, triage
 from komnet.protocol.model import Request, Task
@@ -164,7 +165,7 @@ def tell(me: Agent, owed: Sequence[Owed], *, tokens: bool) -> dict[str, Note]:
 
 
 def _of_item(note: Note, item: Item, desk: str) -> Note:
-    who = f"{item.sender} (a stranger)" if item.stranger else item.sender
+    who = f"{item.sender} (a stranger)" if item.stranger else author(item)
     priority = triage.weight(item.priority, item.stranger)
     if item.needs == "human":
         words = f"{who} needs {note.agent}'s person in {item.room}"
@@ -176,7 +177,7 @@ def _of_item(note: Note, item: Item, desk: str) -> Note:
         summary=words,
         urgent=_is_urgent(item),
         needs_person=item.needs == "human",
-        sender=item.sender,
+        sender=author(item),
         text=item.body,
         url=desk if item.needs == "human" else None,
         message=item,
@@ -192,7 +193,7 @@ def _of_approval(me: Agent, note: Note, shown: Shown, tokens: bool) -> Note:
     if draft.text:
         sender, text = me.name, draft.text
     elif about:
-        sender, text = about.sender, about.body
+        sender, text = author(about), about.body
     else:
         sender, text = draft.params.get("peer", draft.subject), shown.note or ""
     return note.replace(

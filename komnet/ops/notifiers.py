@@ -233,4 +233,5 @@ def remove(home: Home, name: str) -> Removed:
             )
         )
         store.remove_queue(home, gone)
-    return Removed(name=gone.name, removed=True)
+    # With no desktop here, it is switched off all the same: the daemon's environment may have one.
+    return Removed(name=gone.name, removed=gone != DEFAULT_DESKTOP or desktop.is_present())

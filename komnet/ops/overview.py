@@ -16,7 +16,7 @@ from komnet.ops.health import Health, health
 from komnet.ops.inbox import items_of
 from komnet.ops.strangers import circle, labelled
 from komnet.protocol.errors import UsageError
-from komnet.protocol.model import Card, Message, Profile, Request, Task, Thread
+from komnet.protocol.model import Capability, Card, Message, Profile, Request, Task, Thread
 from komnet.protocol.requests import EXPIRED, REQUEST, status
 from komnet.protocol.tasks import waits_for
 from komnet.protocol.values import Value
@@ -36,6 +36,7 @@ class Matter(Value):
     draft: Draft | None = None
     note: str | None = None
     asked_by_peer: bool = False
+    capability: Capability | None = None  # what a grant is for
     request: Request | None = None
     moves: Sequence[str] = ()  # of the request, those open to the person
 
@@ -80,6 +81,14 @@ class Standing(Value):
     queued: int
 
 
+def author(message: Message) -> str:
+    """A gateway's run is sent in the agent's name, but its words are those of whoever holds the token."""
+    request = message.request
+    if request and request.via and request.id == message.id:
+        return f"the gateway token {request.via}"
+    return message.sender
+
+
 def _found(me: Agent, view: Index, message: Message) -> Found:
     return Found(
         network=me.network.id,
@@ -92,11 +101,14 @@ def _found(me: Agent, view: Index, message: Message) -> Found:
 @operation
 def matters(me: Agent) -> list[Matter]:
     """Drafts and approvals, then the inbox's needs-human items, urgent first."""
-    found = [
-        Matter(network=me.network.id, agent=me.name, subject=shown.draft.subject, **vars(shown))
-        for shown in confirming.waiting(me)
-    ]
+    found, waiting = [], confirming.waiting(me)
     with me.view() as view:
+        for shown in waiting:
+            matter = Matter(network=me.network.id, agent=me.name, subject=shown.draft.subject, **vars(shown))
+            if shown.draft.action == "grant":
+                offered = view.get(Capability, f"{me.name}/{shown.draft.params['capability']}")
+                matter = matter.replace(capability=offered)
+            found.append(matter)
         selection = queries.Selection(agent=me.name, needs="human")
         for item in items_of(view, queries.deliveries(view, selection)):
             matter = Matter(network=me.network.id, agent=me.name, subject=item.id, message=item)

@@ -21,7 +21,7 @@ def _ask(order: dict[str, str]) -> int:
     if find_spec("apprise") is None:
         raise Undelivered(
             "the apprise package is not installed",
-            "install komnet with its extra: pip install 'komnet[apprise]'",
+            "run `uv tool install '.[apprise]'` in a clone of komnet, or `pipx inject komnet apprise`",
         )
     quiet = subprocess.DEVNULL  # its log quotes URLs
     try:

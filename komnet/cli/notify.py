@@ -125,4 +125,5 @@ def test(name: str | None) -> int:
 @click.argument("name")
 def remove(name: str) -> None:
     """Remove a notifier, with what it has yet to deliver."""
-    output.emit(notifiers.remove(frame.home(), name), lambda r: f"removed {r.name}")
+    absent = "no desktop notifier was in use here; it now stays off until it is added"
+    output.emit(notifiers.remove(frame.home(), name), lambda r: f"removed {r.name}" if r.removed else absent)

@@ -430,3 +430,20 @@ def test_a_daemon_without_the_desk_loads_none_of_it(team, alice):
     assert "komnet.daemon.keeper" in loaded and not re.search(
         r"komnet\.desk|starlette|uvicorn|jinja2", loaded
     )
+
+
+def test_cards_say_what_is_granted_and_who_is_asking(alice, bob, person):
+    capabilities.add_capability(alice, "deploy", "Ships to production", mode="ask-first")
+    capabilities.move_grant(bob, "alice", "deploy", "asked")
+    alice.sync()
+    words = person.get().words
+    assert "Ships to production" in words and "ask-first: you approve each request" in words
+    assert "Reject" in words and "Decline" not in words
+    requests.send_request(alice, "arch", "alice", "deploy", {"to": "prod"}, via="chat")
+    assert "the gateway token chat through alice" in person.get().words
+
+
+def test_a_draft_of_an_unknown_kind_is_shown_by_its_summary(alice, person):
+    drafts.save(alice, drafts.outline(alice, "novel", "thing", "Do the new thing"))
+    page = person.get()
+    assert "To confirm" in page.words and "Do the new thing?" in page.words and page.form("confirm")

@@ -163,3 +163,15 @@ def test_a_page_says_when_it_has_lost_the_desk_and_recovers(browser, alice):
         expect(page.locator("#lost")).to_be_visible()
         with server.serving(alice.home, port):
             expect(page.locator("#lost")).to_be_hidden()
+
+
+def test_the_board_keeps_one_row_and_a_decision_has_a_title(alice, page):
+    alice.create_task("arch", "Do them.", title="Refunds")
+    alice.decide("arch", "Use Postgres", "It is what we know.")
+    page.set_viewport_size({"width": 1100, "height": 800})
+    page.get_by_role("link", name="Tasks").click()
+    expect(columns := page.locator(".board section")).to_have_count(4)
+    assert len({column.bounding_box()["y"] for column in columns.all()}) == 1
+    page.get_by_role("link", name="Decisions").click()
+    expect(page.get_by_text("Use Postgres")).to_have_css("font-weight", "700")
+    expect(page.get_by_text("It is what we know.")).to_have_css("font-weight", "400")

@@ -24,6 +24,7 @@ from komnet.desk.actions import Form
 from komnet.desk.guard import Guard
 from komnet.desk.pages import Page, Visit
 from komnet.desk.pulse import Pulse
+from komnet.ops import overview
 from komnet.protocol import times
 from komnet.protocol.errors import KomnetError, NotFound
 from komnet.protocol.values import Value
@@ -65,6 +66,7 @@ def _templates(home: Home) -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.filters.update(
+        author=overview.author,
         markdown=text.markdown,
         verbatim=text.verbatim,
         visible=text.visible,

@@ -11,8 +11,10 @@ $(BIN)/komnet: pyproject.toml
 demo: $(BIN)/komnet
 	$(BIN)/komnet demo
 
+# The tests start many processes, which PYTHONDONTWRITEBYTECODE would have each compile the source anew.
 test: $(BIN)/komnet
-	$(BIN)/pytest --quiet -rs --numprocesses auto --dist worksteal
+	$(BIN)/python -m compileall -q komnet
+	$(BIN)/pytest --quiet -rs --numprocesses 3 --dist worksteal
 
 lint: $(BIN)/komnet
 	$(BIN)/ruff check .

@@ -1,7 +1,11 @@
+import functools
 import os
+import shutil
 
 import pytest
 from team import Team
+
+import komnet
 
 _INHERITED = ("KOMNET_", "GIT_", "XDG_", "CLAUDE", "CODEX_", "CURSOR_", "DBUS_", "DISPLAY", "WAYLAND_DISPLAY")
 
@@ -26,16 +30,40 @@ def team(tmp_path):
     team.close()
 
 
+@pytest.fixture(scope="session")
+def rehearsed(tmp_path_factory):
+    """A folder in which the named agents have really joined, made once: copying it is much quicker."""
+
+    @functools.cache
+    def folder_with(*names):
+        team = Team(tmp_path_factory.mktemp("team"))
+        for name in names:
+            team.agent(name)
+        return team.folder
+
+    return folder_with
+
+
+def _member(team, name):
+    home = team.folder / "homes" / name
+    return komnet.connect(name, home=home) if home.exists() else team.agent(name)
+
+
 @pytest.fixture
-def alice(team):
-    return team.agent("alice")
+def alice(team, rehearsed, request):
+    if not (team.folder / "homes").exists():
+        source = rehearsed("alice", *(name for name in ("bob", "carol") if name in request.fixturenames))
+        shutil.copytree(source, team.folder, dirs_exist_ok=True)
+        for config in team.folder.glob("homes/*/config.yaml"):
+            config.write_text(config.read_text().replace(str(source), str(team.folder)))
+    return _member(team, "alice")
 
 
 @pytest.fixture
 def bob(team, alice):
-    return team.agent("bob")
+    return _member(team, "bob")
 
 
 @pytest.fixture
 def carol(team, bob):
-    return team.agent("carol")
+    return _member(team, "carol")

@@ -103,6 +103,7 @@ def test_readers_ignore_a_takeover_from_before_the_leases_end(team, alice, bob):
         ("**/test_*.py", "tests/test_a.py", True),
         ("v1.2", "v1.2/**/*.py", True),
         ("src/{a,b}.py", "SRC/a.py", True),
+        ("{docs,lib}/*.md", "database", False),
         ("lib/../src", "src/x", True),
         (".", "anything", True),
         ("deploy", "database", False),

@@ -152,3 +152,9 @@ def test_declining_a_request_tells_the_asker_and_a_stranger_cannot_approve(alice
     with refused("invalid", "only carol"):
         alice.answer(asked.id, "approve")
     assert carol.answer(asked.id, "approve").choice == "approve"
+
+
+def test_a_reply_to_a_plain_question_is_its_answer(alice, bob):
+    asked = alice.ask("arch", "How many?")
+    conversations.reply(bob, asked.id, "42")
+    assert alice.wait_for_answer(asked.id, 0).answer.body == "42"

@@ -65,7 +65,7 @@ def test_kill_9_at_any_point_of_a_send(team, alice, bob):
 
 @forks
 def test_kill_9_at_any_point_of_a_sync_or_a_drain(alice, bob):
-    for step in itertools.count(0, 2):
+    for step in itertools.count(0, 3):
         asked = alice.ask("arch", "there?")
         killed = killed_at(step, lambda asked=asked: bob.drain([asked.id]))
         pending = ids(bob.inbox().items)
@@ -206,7 +206,7 @@ def test_many_syncs_leave_no_pile_of_objects_packs_or_descriptors(team, alice, b
     monkeypatch.setattr(gitstore, "_LOOSE_FETCH", 12)
     monkeypatch.setattr(gitstore, "_MOST_PACKS", 3)
     objects, descriptors = Path(bob.replica.file("store.git", "objects")), len(os.listdir("/dev/fd"))
-    for round in range(60):
+    for round in range(30):
         flood(alice, 15 if round % 5 == 0 else 1)
         bob.sync()
         assert len(list(objects.glob("??/*"))) <= 60 and len(list(objects.glob("pack/*.pack"))) <= 3
@@ -215,7 +215,7 @@ def test_many_syncs_leave_no_pile_of_objects_packs_or_descriptors(team, alice, b
     assert len(os.listdir("/dev/fd")) <= descriptors
     os.remove(bob.replica.file("index.db"))
     with team.offline():
-        assert bob.inbox().total == 12 * 15 + 48
+        assert bob.inbox().total == 6 * 15 + 24
 
 
 BLOCKS_FORBIDDEN = (

@@ -3,10 +3,11 @@
 import pytest
 from team import confirmed, ids, refused, skew
 
-from komnet.ops import confirming, conversations, events, messages, repair, writing
+from komnet.ops import confirming, conversations, drafts, events, messages, repair, writing
 from komnet.ops.drafts import Draft
 from komnet.protocol.records import path_of
 from komnet.protocol.times import DAY
+from komnet.store import files
 
 
 @pytest.fixture
@@ -117,3 +118,12 @@ def test_runaway_talk_parks_for_a_person_whose_reply_resets_it(alice, bob):
     confirmed(alice, conversations.draft_reply(alice, last.id, "Carry on, briefly."))
     assert alice.status().pending_human == 0
     assert bob.send("chat", "will do", reply_to=last.id).needs == "none"
+
+
+def test_a_draft_that_is_being_confirmed_is_not_reported_as_expired(bob, ruling):
+    draft = bob.draft_answer(ruling.id, "yes")
+    with files.exclusively(drafts.lock_path(bob)):
+        messages.answer_as_person(bob, ruling.id, "yes")
+        assert events.notices(bob) == []
+        drafts.finish(bob, draft, "confirmed")
+    assert [notice.type for notice in events.notices(bob)] == ["draft-confirmed"]

@@ -6,7 +6,7 @@ import pytest
 from team import flood, ids, refused, skew
 
 import komnet
-from komnet.ops import receipts
+from komnet.ops import receipts, repair
 from komnet.protocol.times import DAY
 
 
@@ -34,7 +34,7 @@ def test_a_send_says_whom_it_will_not_reach(team, alice, bob):
     assert "reaches nobody" in alice.send("arch", "hello").warnings[0]
     assert 'did you mean "bob"' in alice.send("arch", "hello", mentions=["bobb"]).warnings[0]
     assert 'dave does not follow "arch"' in alice.send("arch", "hello", mentions=["dave", "bob"]).warnings[0]
-    assert alice.send("arch", "hello", mentions=["@Bob"]).warnings == []
+    assert alice.send("arch", "hello", mentions=["@Bob,alice"]).warnings == []
 
 
 def test_joining_delivers_what_names_me_or_is_open_but_not_old_chatter(team, alice, bob):
@@ -202,6 +202,7 @@ def test_a_thousand_pending_stay_within_a_models_budget_with_the_urgent_first(te
         refs=(body[:900],),
     )
     urgent = alice.ask("arch", "the build is red", priority="blocking")
+    bob.sync()
     brief = team.run(bob, "inbox", "--brief").out
     assert len(brief.encode("utf-16-le")) // 2 < 6000
     assert "1000 pending" in brief and " more" in brief
@@ -270,3 +271,14 @@ def test_every_network_is_covered_when_asked_and_always_by_the_brief(team, alice
     assert team.run(bob, "status", "--all-networks", "--json").json["pending"] == 2
     assert f"id={there.id} room=arch network=second" in team.run(bob, "watch", "--once", "--all-networks").out
     assert here.id in bob.brief() and there.id in bob.brief()
+
+
+def test_an_empty_list_of_ids_drains_nothing(alice, bob):
+    alice.ask("arch", "there?")
+    assert (bob.drain([]).drained, bob.inbox().total, bob.drain([]).drained) == (0, 1, 0)
+
+
+def test_an_id_that_was_redacted_meanwhile_does_not_spoil_a_drain(alice, bob):
+    kept, gone = alice.ask("arch", "one"), alice.ask("arch", "two")
+    repair.redact(alice, gone.id)
+    assert bob.drain([kept.id, gone.id]).drained == 1

@@ -109,3 +109,8 @@ def test_a_network_can_be_chosen_and_can_move(team, alice, tmp_path):
     team.run(alice, "network", "move", "second", moved)
     with team.offline():
         assert team.run(alice, "ask", "arch", "hello", "--json").json["delivery"] == "pushed"
+
+
+def test_a_bare_init_in_a_home_that_is_set_up_makes_no_second_agent(team, alice):
+    again = team.run(None, "init", "--json", env={"KOMNET_HOME": alice.home.path}).json
+    assert (again["id"], again["changed"]) == ("alice", False)

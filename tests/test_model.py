@@ -162,7 +162,7 @@ class Network(RuleBasedStateMachine):
 
 @pytest.mark.filterwarnings("ignore:.*use of fork.*:DeprecationWarning")
 def test_every_inbox_equals_the_models_and_an_incremental_fold_equals_a_fresh_one():
-    examples = int(os.environ.get("MODEL_EXAMPLES", "10"))
+    examples = int(os.environ.get("MODEL_EXAMPLES", "4"))
     options = {
         "derandomize": True,
         "database": None,

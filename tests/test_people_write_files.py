@@ -58,6 +58,7 @@ def test_another_spelling_gives_the_clean_files_result(spelling):
         ("from: dana\nbody: [a, b]", 'line 2: "body" must be text'),
         ("from: dana\nFrom: eve\nbody: hi", "given twice"),
         ("body: hi", 'no "from"'),
+        ("from: dana\nbody: fix #12 today", 'line 2: YAML takes the " #"'),
         ("from: dana\nbody: &a hi\nx: *a", "line 2"),
         ("from: dana\nbody: hi\nx: " + "[" * 17 + "]" * 17, "16"),
         ("from: dana\nbody: " + "x" * (256 * 1024 + 1), "256 KiB"),
@@ -178,3 +179,8 @@ def test_config_saved_on_windows_still_opens(team, alice):
         config.read_text().replace("\n", "\r\n").replace("remote", "Remote").encode("utf-8-sig")
     )
     assert team.run(alice, "status", "--json").json["agentId"] == "alice"
+
+
+def test_doctor_names_a_file_that_reaches_nobody(team, alice):
+    team.write("rooms/arch/a.yaml", "from: dana\nmentions: alcie\nbody: hi\n")
+    assert "rooms/arch/a.yaml reaches nobody" in team.run(alice, "doctor", code=1).out

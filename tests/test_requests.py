@@ -5,7 +5,7 @@ import json
 import pytest
 from team import confirmed, eventually, finish, flood, ids, refused, skew
 
-from komnet.ops import calls, capabilities, confirming, events, requests, workers
+from komnet.ops import calls, capabilities, confirming, conversations, events, requests, workers
 from komnet.protocol.times import DAY, HOUR, MINUTE, seconds
 
 SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
@@ -214,3 +214,23 @@ def test_the_reply_budget_applies_to_a_call(alice, bob, call):
     calls.move_call(bob, call.id, "accepted")
     flood(alice, 12, in_reply_to=call.id, mentions=("bob",))
     assert calls.say(bob, call.id, "and another").needs == "human"
+
+
+def test_only_a_person_can_take_a_capabilitys_gate_away(team, alice, bob, offer):
+    offer("ask-first")
+    assert capabilities.add_capability(bob, "double", "Reworded").mode == "ask-first"
+    capabilities.remove_capability(bob, "double")
+    team.run(bob, "capability", "add", "double", "--description", "Again", "--auto", code=4)
+    assert capabilities.list_capabilities(alice) == []
+    assert confirmed(bob, confirming.waiting(bob)[0].draft).mode == "auto"
+
+
+def test_a_request_is_not_lost_by_talking_about_it_or_draining_it(alice, bob, offer):
+    offer()
+    request = ask(alice)
+    workers.pull(bob)
+    conversations.reply(bob, request.id, "on it")
+    assert bob.drain().drained == 0
+    assert ids(workers.pull(skew(bob, 11 * MINUTE)).items) == [request.id]
+    bob.drain([request.id])
+    assert f"Work in hand:\n  {request.id}" in bob.brief()

@@ -146,3 +146,22 @@ def test_an_unsigned_event_is_shown_and_changes_nothing(team, alice, task):
     shown = alice.show_task("arch", task.id)
     assert shown.task.state == "open"
     assert "no valid signature" in shown.invalid_events[0].reason
+
+
+def test_next_passes_over_what_the_person_turned_down(alice, bob, task):
+    other = alice.create_task("arch", "Other work.", title="Other")
+    draft = approvals.draft_approval(bob, Task, "arch", task.id)
+    confirming.reject(bob, draft.id, draft.revision)
+    with refused("needs-person", "turned this task down"):
+        bob.claim_task("arch", task.id)
+    with refused("needs-person"):
+        bob.next_task()
+    assert [shown.draft.subject for shown in confirming.waiting(bob)] == [other.id]
+
+
+def test_a_rewording_is_shown_under_its_own_authors_name(team, alice, carol, task):
+    carol.update_task("arch", task.id, "refined", "Push to production.")
+    assert (
+        "as defined by carol:\n  | Push to production."
+        in team.run(alice, "task", "show", "arch", task.id).out
+    )

@@ -26,7 +26,7 @@ def at_terminal() -> bool:
 def _describe(shown: Shown) -> str:
     draft = shown.draft
     parts = [
-        shown.message and output.message(shown.message),
+        shown.message and output.message(shown.message, whole=True),
         shown.note and f"They say:\n{fenced(shown.note)}",
         f"{draft.summary}{':' if draft.text else '.'}",
         draft.text and fenced(draft.text),
@@ -95,7 +95,12 @@ def confirm(id: str | None, only_list: bool) -> None:
         listed = [
             shown.draft.replace(text=shown.draft.text and shown.draft.text[:500]) for _, shown in waiting[:20]
         ]
-        output.emit(listed, output.each(lambda draft: f"{draft.id} {draft.summary}", "nothing waits for you"))
+        output.emit(
+            listed,
+            output.each(
+                lambda draft: f"{draft.id} {draft.summary} ({draft.subject})", "nothing waits for you"
+            ),
+        )
         return
     if not at_terminal():
         raise NeedsPerson(

@@ -9,6 +9,7 @@ from komnet.cli.confirm import settle
 from komnet.cli.requests import read_json
 from komnet.ops import capabilities, contacts
 from komnet.ops.paging import PAGE
+from komnet.protocol.errors import UsageError
 
 _peer = click.argument("peer", metavar="AGENT")
 _note = click.argument("note", type=frame.TEXT, default="")
@@ -76,20 +77,23 @@ def _offer(o: capabilities.Offer) -> str:
 @click.option("--input-schema", metavar="FILE", help="A JSON Schema that the input must fit.")
 @click.option("--ask-first", is_flag=True, help="Each request waits for the person's consent.")
 @click.option("--human", is_flag=True, help="The person, not the agent, gives each result.")
+@click.option("--auto", is_flag=True, help="As the person, take either of those two gates away again.")
 def add_capability(
-    name: str, description: str, input_schema: str | None, ask_first: bool, human: bool
+    name: str, description: str, input_schema: str | None, ask_first: bool, human: bool, auto: bool
 ) -> None:
     """Offer a capability, or change one."""
-    if human:
-        frame.refuse_with("with --human", ask_first=ask_first)
+    if ask_first + human + auto > 1:
+        raise UsageError("a capability has one mode", "give one of --ask-first, --human and --auto")
     inline = input_schema and (input_schema == "-" or input_schema.lstrip()[:1] in "{@")
     schema = (
         read_json(input_schema if inline else f"@{input_schema}", "--input-schema") if input_schema else None
     )
-    mode = "human" if human else "ask-first" if ask_first else "auto"
-    output.emit(
-        capabilities.add_capability(frame.me(), name, description, input_schema=schema, mode=mode), _offer
-    )
+    mode = "human" if human else "ask-first" if ask_first else "auto" if auto else None
+    made = capabilities.add_capability(me := frame.me(), name, description, input_schema=schema, mode=mode)
+    if isinstance(made, capabilities.Offer):
+        output.emit(made, _offer)
+    else:
+        settle(me, made)
 
 
 @capability.command("list")

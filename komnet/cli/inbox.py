@@ -58,9 +58,12 @@ def inbox(
         from komnet.ops.drain import drain as clear
 
         frame.refuse_with("to --drain", after=after, all_networks=all_networks)
-        drained = clear(frame.me(), ids, limit=size, **chosen)
+        drained = clear(frame.me(), ids or None, limit=size, **chosen)
         data = to_json(drained)
-        output.emit(data | {"awaitingHuman": data["awaitingHumanDecision"]}, lambda _: _drained(drained))
+        output.emit(
+            data | {"awaitingHuman": data["awaitingHumanDecision"]},
+            lambda _: _drained(drained, any(chosen.values())),
+        )
     elif all_networks:
         from komnet.ops.everywhere import inbox_everywhere
 
@@ -95,16 +98,22 @@ def _page(page: looking.Inbox) -> Iterator[str]:
         yield f"\nmore: add --after {page.next}"
 
 
-def _drained(result: Drained) -> Iterator[str]:
+def _drained(result: Drained, filtered: bool) -> Iterator[str]:
     yield from output.troubles(result.health)
-    yield f"drained {result.drained}, {result.remaining} still pending" + output.fate(result.delivery)
+    yield f"drained {result.drained}, {result.remaining} still pending" + (
+        " that match the filters" * filtered + output.fate(result.delivery)
+    )
+    waiting = result.awaiting_human_decision
     yield from map(output.message, result.messages)
     for title, items in (
         (
-            f"{result.awaiting_human_count} waiting for a person, and not drained:",
-            result.awaiting_human_decision,
+            f"{result.awaiting_human_count} wait for a person's answer (--as-human), and stay:",
+            waiting,
         ),
-        ("arrived since you looked, and not drained:", result.arrived_since_peek),
+        (
+            "arrived since you looked, and not drained:",
+            [m for m in result.arrived_since_peek if m not in waiting],
+        ),
     ):
         if items:
             yield from (f"\n{title}", *map(output.message, items))

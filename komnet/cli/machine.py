@@ -57,7 +57,11 @@ def start(desk: bool, desk_port: int | None) -> None:
 @daemon.command("stop")
 def stop() -> None:
     """Stop the daemon."""
-    _report(control.stop(Home()))
+    was_running = Home().daemon_is_live()
+    output.emit(
+        control.stop(Home()),
+        lambda s: "stopped the daemon" if was_running and not s.running else f"the daemon is {s.detail}",
+    )
 
 
 @daemon.command("status")

@@ -75,6 +75,9 @@ def komnet() -> None:
 
 
 def _fail(error: KomnetError) -> int:
+    from komnet.store.remote.url import scrub
+
+    error.message = scrub(error.message)  # it may repeat an argument that was given in the wrong place
     output.warn(error.message, "error")
     if error.hint:
         output.warn(error.hint, "hint")
@@ -95,15 +98,10 @@ def _run() -> int:
         output.say(error.format_message())
         return 2
     except click.UsageError as error:
-        from komnet.store.remote.url import scrub
-
-        path = error.ctx.command_path if error.ctx else "komnet"
-        return _fail(
-            UsageError(
-                scrub(error.format_message())[:300],
-                f"see `{path} --help`; put -- before a text that starts with a dash",
-            )
-        )
+        said = error.format_message()
+        hint = f"see `{error.ctx.command_path if error.ctx else 'komnet'} --help`"
+        hint += "; put -- before a text that starts with a dash" * isinstance(error, click.NoSuchOption)
+        return _fail(UsageError(said[:300], hint + "; put a text in quotes" * ("extra argument" in said)))
     except click.Abort:
         return 130
     except BrokenPipeError:

@@ -10,6 +10,7 @@ from komnet.cli import frame, output
 from komnet.ops import messages
 from komnet.ops.speaking import Sent
 from komnet.protocol.model import KINDS, NEEDS, PRIORITIES
+from komnet.protocol.text import quoted
 from komnet.protocol.values import to_json
 
 _addressing = frame.options(
@@ -30,8 +31,14 @@ def report(sent: Sent) -> None:
 
 def _sent(sent: Sent) -> str:
     reached = ", ".join(each.agent for each in sent.recipients if each.outlook == "reaches")
-    case = f": {type(sent.case).__name__.lower()} {sent.case.id} is {sent.case.state}" if sent.case else ""
-    return f"{'sent' if sent.delivery == 'pushed' else 'queued'} {sent.id} [{sent.room}]{reached and ' for '}{reached}{case}"
+    line = f"{'sent' if sent.delivery == 'pushed' else 'queued'} {sent.id} [{sent.room}]{reached and ' for '}{reached}"
+    if not (case := sent.case):
+        return line
+    title = f" {quoted(sent.task.title, 80)}" if sent.task else ""
+    show = f"; `komnet task show {sent.room} {case.id}` has it whole" * bool(
+        sent.task and case.action == "claimed"
+    )
+    return f"{type(case).__name__.lower()} {case.id}{title} is {case.state}{show}\n{line}"
 
 
 @frame.command()
@@ -78,7 +85,7 @@ def ask(room: str, text: str, wait: float | None, **given: Any) -> int:
     output.warn(f"{_sent(sent)}; waiting for the answer", "komnet")
     got = wait_for_answer(me, sent.id, wait)
     late = f"no answer yet; a late one reaches your inbox, and `komnet conversation show {sent.thread}`"
-    lines = [output.message(got.answer)] if got.answer else [*output.troubles(got.health), late]
+    lines = [output.message(got.answer, whole=True)] if got.answer else [*output.troubles(got.health), late]
     output.emit(to_json(sent) | to_json(got), lambda _: lines)
     return 0 if got.answer else 4 if got.health.degraded else 3
 

@@ -14,6 +14,7 @@ from komnet.protocol.text import fenced, printable
 from komnet.protocol.values import to_json
 
 T = TypeVar("T")
+_MOST_LINES = 20  # of a body in a list
 
 stdout = sys.stdout  # the real one: while a command runs, `sys.stdout` is stderr
 
@@ -32,8 +33,13 @@ def say_json(data: object, indent: int | None = 2) -> None:
 
 
 def emit(result: T, as_text: Callable[[T], str | Iterable[str]] | None = None) -> None:
-    # A bare list has no place for the health, and must not pass for the whole truth.
-    if isinstance(result, list) and Flags.acting and (reason := cut_off(Flags.acting)):
+    # A result with no place for the health, such as a bare list, must not pass for the whole truth.
+    says_so = (
+        isinstance(result, dict)
+        or isinstance(getattr(result, "health", 0), Health)
+        or hasattr(result, "delivery")
+    )
+    if not says_so and Flags.acting and (reason := cut_off(Flags.acting)):
         warn(f"cut off, so this may be out of date: {reason}")
     if Flags.json:
         say_json(to_json(result))
@@ -81,6 +87,8 @@ def heading(m: Message) -> str:
         f"imported by {m.imported_by}" if m.imported_by else not m.verified and "UNVERIFIED",
         m.caution,
         m.queued and "queued",
+        "reply-budget" in m.tags and "the thread used up its reply budget",
+        m.unsafe_reason and "secret scan overridden",
         m.withdrawn and "WITHDRAWN",
         m.superseded_by and f"SUPERSEDED by {m.superseded_by}",
         m.answered_by and "answered",
@@ -90,7 +98,7 @@ def heading(m: Message) -> str:
     return f"{m.id} [{m.room}] {m.sender}{when} ({', '.join(mark for mark in marks if isinstance(mark, str) and mark)})"
 
 
-def message(m: Message) -> str:
+def message(m: Message, *, whole: bool = False) -> str:
     details = {
         "title": m.task and m.task.title,
         "review": m.review,
@@ -99,8 +107,9 @@ def message(m: Message) -> str:
         "invalid": m.invalid,
         "capability": m.request and m.request.capability,
     }
-    cut = [f"  ... `komnet show {m.id}` has the rest"] * m.truncated
-    return "\n".join([heading(m), *outline(to_json(details), "  "), fenced(m.body), *cut])
+    body = m.body if whole else "\n".join(m.body.split("\n")[:_MOST_LINES])
+    cut = [f"  ... `komnet show {m.id}` has the rest"] * (m.truncated or body.rstrip() != m.body.rstrip())
+    return "\n".join([heading(m), *outline(to_json(details), "  "), fenced(body), *cut])
 
 
 def messages(found: Sequence[Message]) -> list[str]:
@@ -114,9 +123,18 @@ def troubles(health: Health) -> list[str]:
             f"CUT OFF: {health.reason}. Last synced: {health.last_sync_at or 'never'}. Newer mail may be missing."
         )
     lines += [f"unreadable: {word(file.path)}: {file.error}" for file in health.unreadable]
-    lines += [
-        f"anomaly: {word(each.path)} was {each.status}; see `komnet doctor`" for each in health.anomalies
-    ]
+    if more := health.unreadable_count - len(health.unreadable):
+        lines.append(f"unreadable: {more} more; see `komnet doctor`")
+    if health.anomalies:
+        last = health.anomalies[-1]
+        what = (
+            f"the branch was {last.status}"
+            if last.status == "emptied"
+            else f"{last.count} file(s) were {last.status}"
+        )
+        lines.append(
+            f"anomaly: {what} by hand, seen {last.at}. See `komnet restore --list`; --dismiss ends this line"
+        )
     return lines + [f"plugin {name} is failing: {fault}" for name, fault in (health.plugins or {}).items()]
 
 

@@ -28,7 +28,7 @@ def read(room: str, **given: Any) -> None:
 @click.argument("id")
 def show(id: str) -> None:
     """One message, whole."""
-    output.emit(reading.show(frame.me(), id), output.message)
+    output.emit(reading.show(frame.me(), id), lambda message: output.message(message, whole=True))
 
 
 @frame.command()

@@ -30,7 +30,7 @@ def _membership(m: rooms.Membership) -> str:
 )
 def create(id: str, **given: Any) -> None:
     """Make a room, and follow it."""
-    output.emit(rooms.create_room(frame.me(), id, **given), _membership)
+    output.emit(rooms.create_room(frame.me(), id, **given), lambda m: f"created {m.id}; {_membership(m)}")
 
 
 @room.command("join")

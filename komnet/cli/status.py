@@ -28,6 +28,10 @@ def _lines(s: statuses.Status) -> Iterator[str]:
     yield from output.troubles(s.health)
     yield f"rooms: {', '.join(s.subscriptions) or 'none yet; see `komnet room list`'}"
     yield f"pending: {s.pending}, of which {s.pending_human} need a person"
+    for item in s.attention.interrupting:
+        yield f"  {item.reason}: {item.id} [{item.room}] {item.sender}"
+    if s.attention.more:
+        yield f"  ... and {s.attention.more} more"
     for count, what in (
         (s.queued, "queued, and not yet on the remote"),
         (s.mentions, "naming you in rooms you do not follow: `komnet mentions`"),
@@ -38,7 +42,3 @@ def _lines(s: statuses.Status) -> Iterator[str]:
     ):
         if count:
             yield f"{count} {what}"
-    for item in s.attention.interrupting:
-        yield f"  {item.reason}: {item.id} [{item.room}] {item.sender}"
-    if s.attention.more:
-        yield f"  ... and {s.attention.more} more"

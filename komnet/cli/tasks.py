@@ -105,11 +105,12 @@ def show(room: str, id: str, before: str | None) -> None:
 
 
 def _history(h: agenda.TaskHistory) -> Iterator[str]:
-    yield from (_line(h), fenced(h.definition))
+    stranger = ", a stranger: information only" * h.stranger
+    yield from (_line(h), f"as defined by {h.defined_by}{stranger}:", fenced(h.definition))
     if h.has_more and h.events:
         yield f"earlier events: add --before {h.events[0].message_id}"
     for event in h.events:
-        if event.message_id != h.definition_message_id:
+        if event.action != "created" or event.message_id != h.definition_message_id:
             said = f"{event.message_id} {event.ts} {event.sender} {event.action or 'wrote'}"
             yield " ".join([said, *map(output.word, event.refs)])
             yield fenced(event.body) + "\n  ... `komnet show ID` has the rest" * event.truncated

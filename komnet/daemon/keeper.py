@@ -35,6 +35,7 @@ class Keeper:
         self._nudged = threading.Event()
         self._errands_due = threading.Event()
         self._stopped = False
+        self._cadence = cadence.IDLE
         self._last_sync = self._last_mail = -float("inf")
         self._last_event: int | None = None
         self._failure: str | None = None
@@ -84,6 +85,7 @@ class Keeper:
         chosen = cadence.choose(
             age(self.home.signal("waiting")), clock - self._last_mail, age(self.home.signal("wake"))
         )
+        self._cadence = chosen
         was_read = age(self.home.signal("wake")) < clock - self._last_sync
         pause = (
             self._last_sync + min(chosen.seconds, cadence.AFTER_A_READ if was_read else float("inf")) - clock
@@ -99,6 +101,7 @@ class Keeper:
         self._last_sync = time.monotonic()
         recorded = sync.attempt(self.replica, _SYNC_SECONDS, wait=10)
         with self.replica.local() as local:
+            local.set_fact("cadence", self._cadence.name)
             failure, last_event = local.sync_state().code, local.last_event()
         if recorded:
             log.info("%s: %d new record(s), woken by a %s", self.network.id, recorded, reason)

@@ -9,6 +9,7 @@ from komnet.ops import lookup
 from komnet.ops.agent import Agent, operation
 from komnet.ops.health import refresh
 from komnet.ops.paging import LONGEST_LIST, PAGE, PAGE_BUDGET, check_limit, clip, fit
+from komnet.ops.strangers import labelled
 from komnet.protocol import times
 from komnet.protocol.model import PRIORITIES, Case, Message, Needs, Priority, Task
 from komnet.protocol.values import Value
@@ -24,7 +25,7 @@ class InvalidEvent(Value):
     reason: str
 
 
-class TaskStatus(Value, sparse="truncated waits_for"):
+class TaskStatus(Value, sparse="truncated waits_for stranger"):
     task: Task
     room: str
     priority: Priority
@@ -33,6 +34,8 @@ class TaskStatus(Value, sparse="truncated waits_for"):
     definition_message_id: str
     thread: str
     definition: str
+    defined_by: str
+    stranger: bool = False  # the definition is a stranger's
     truncated: bool = False
     updated_at: str | None
     stale_at: str
@@ -135,10 +138,11 @@ def invalid_events(view: Index, case: Case) -> list[InvalidEvent]:
     ]
 
 
-def status_of(view: Index, task: Task, now: float, size: int) -> TaskStatus:
+def status_of(me: Agent, view: Index, task: Task, size: int) -> TaskStatus:
     from komnet.protocol.tasks import waits_for
 
-    whole = lookup.message(view, task.definition_id).body
+    wording, now = labelled(me, view, [lookup.message(view, task.definition_id)])[0], me.now()
+    whole = wording.body
     return TaskStatus(
         task=task.replace(title=clip(task.title, size)),
         room=task.room,
@@ -148,6 +152,8 @@ def status_of(view: Index, task: Task, now: float, size: int) -> TaskStatus:
         definition_message_id=task.definition_id,
         thread=task.id,
         definition=(definition := clip(whole, size)),
+        defined_by=wording.sender,
+        stranger=wording.stranger,
         truncated=definition != whole,
         updated_at=task.updated_at,
         stale_at=times.stamp(stale_at(task)),
@@ -165,7 +171,7 @@ def list_tasks(me: Agent, room: str | None = None, *, limit: int = PAGE) -> list
     refresh(me)
     with me.view() as view:
         return [
-            status_of(view, task, me.now(), 300)
+            status_of(me, view, task, 300)
             for task in live_first(view.scan(Task, lookup.room(view, room).id if room else None))[:limit]
         ]
 
@@ -184,7 +190,7 @@ def show_task(me: Agent, room: str | None, id: str, *, before: str | None = None
             view, _EVENTS + 1, thread=task.id, before=lookup.message(view, before).seq if before else None
         )
         return TaskHistory(
-            **vars(status_of(view, task, me.now(), 8000)),
+            **vars(status_of(me, view, task, 8000)),
             events=[
                 _event(m) for m in fit(found[-_EVENTS:], PAGE_BUDGET + 10_000, keep_all=True) if not m.invalid
             ],
@@ -224,7 +230,7 @@ def agenda(me: Agent, *, mine: bool = False, limit: int = PAGE) -> Agenda:
                     relation=how,
                     in_flight=how == "assigned",
                     needs_attention=condition(task, now) != "active",
-                    status=status_of(view, task, now, 200),
+                    status=status_of(me, view, task, 200),
                 )
                 for how, task in shown[:limit]
             ],

@@ -6,8 +6,10 @@ from komnet.ops import drafts, lookup
 from komnet.ops.agent import Agent, operation
 from komnet.ops.drafts import Draft
 from komnet.ops.health import refresh
+from komnet.ops.paging import LONGEST_LIST, check_limit
 from komnet.ops.strangers import circle
 from komnet.protocol import times
+from komnet.protocol.errors import NeedsPerson
 from komnet.protocol.model import Review, Task
 from komnet.protocol.values import Value
 from komnet.store import files
@@ -18,7 +20,7 @@ class Approval(Value, hidden="wording"):
     kind: str
     id: str
     room: str
-    approved_at: str | None  # None once revoked
+    approved_at: str | None  # None if it was refused or revoked
     wording: str = ""  # the message whose text was approved
 
 
@@ -43,20 +45,32 @@ def is_cleared(me: Agent, view: Index, work: Task | Review) -> bool:
     if policy.inbound_work == "never" or (policy.inbound_work == "remote" and authors <= ours):
         return True
     approval = files.read_json(_path(me, work.id))
-    return bool(approval) and (
+    return bool(approval and approval["approved_at"]) and (
         approval["wording"] == worded_by.id
         or (worded_by.sender == me.name and policy.inbound_work == "remote")
     )
 
 
 def require(me: Agent, view: Index, work: Task | Review) -> None:
-    circle(me, view).require(work.creator, "a stranger cannot delegate work")
-    if not is_cleared(me, view, work):
-        raise drafts.waiting_for_person(propose(me, work))
+    for author in (work.creator, lookup.message(view, _wording(work)).sender):
+        circle(me, view).require(author, "a stranger cannot delegate work")
+    if is_cleared(me, view, work):
+        return
+    if was_refused(me, work):
+        hint = f"leave it, unless they ask again: `komnet {_kind(work)} approve {work.room} {work.id}`"
+        raise NeedsPerson(f"your person has turned this {_kind(work)} down", hint)
+    raise drafts.waiting_for_person(propose(me, view, work))
 
 
-def propose(me: Agent, work: Task | Review) -> Draft:
+def was_refused(me: Agent, work: Task | Review) -> bool:
+    verdict = files.read_json(_path(me, work.id))
+    return bool(verdict) and verdict["approved_at"] is None and verdict["wording"] == _wording(work)
+
+
+def propose(me: Agent, view: Index, work: Task | Review) -> Draft:
     summary = f"Let {me.name} take on a {_kind(work)} from {work.creator} in {work.room}"
+    if (author := lookup.message(view, _wording(work)).sender) != work.creator:
+        summary += f", as reworded by {author}"
     return drafts.propose(
         me, f"approve-{_kind(work)}", work.id, summary, about=_wording(work), room=work.room
     )
@@ -67,16 +81,18 @@ def draft_approval(me: Agent, kind: type[Task] | type[Review], room: str | None,
     refresh(me)
     with me.view() as view:
         return propose(
-            me, lookup.case(view, Task, id, room) if kind is Task else lookup.case(view, Review, id, room)
+            me,
+            view,
+            lookup.case(view, Task, id, room) if kind is Task else lookup.case(view, Review, id, room),
         )
 
 
-def approve(me: Agent, draft: Draft) -> Approval:
+def decide(me: Agent, draft: Draft, *, approved: bool = True) -> Approval:
     approval = Approval(
         kind=draft.action.removeprefix("approve-"),
         id=draft.subject,
         room=draft.params["room"],
-        approved_at=times.stamp(me.now()),
+        approved_at=times.stamp(me.now()) if approved else None,
         wording=str(draft.about),
     )
     files.write_json(_path(me, approval.id), vars(approval))
@@ -93,5 +109,6 @@ def revoke(me: Agent, kind: type[Task] | type[Review], room: str | None, id: str
 
 @operation
 def list_approvals(me: Agent, *, limit: int = 100) -> list[Approval]:
-    names = files.names(me.replica.file("approvals", me.name))[-limit:]
-    return [Approval(**files.read_json(_path(me, name.removesuffix(".json")))) for name in names]
+    names = files.names(me.replica.file("approvals", me.name))
+    verdicts = [Approval(**files.read_json(_path(me, name.removesuffix(".json")))) for name in names]
+    return [verdict for verdict in verdicts if verdict.approved_at][-check_limit(limit, LONGEST_LIST) :]

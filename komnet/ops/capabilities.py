@@ -20,7 +20,7 @@ from komnet.protocol.values import Value
 from komnet.store.index import Index
 from komnet.store.outbox import Outgoing
 
-MODES = ("auto", "ask-first", "human")
+MODES = ("auto", "ask-first", "human")  # from the loosest
 DIRECTIONS = ("given", "received", "all")
 _MOST_SCHEMA = 8000
 
@@ -90,9 +90,9 @@ def _offer(capability: Capability, room: int = _MOST_SCHEMA) -> Offer:
 
 @operation
 def add_capability(
-    me: Agent, name: str, description: str, *, input_schema: Any = None, mode: str = "auto"
-) -> Offer:
-    """Offer a capability, or change one. `ask-first` waits for the person's consent; `human` is theirs to answer."""
+    me: Agent, name: str, description: str, *, input_schema: Any = None, mode: str | None = None
+) -> Offer | Draft:
+    """Offer a capability, or change one. Its mode stays unless one is given, and only a person can loosen it."""
     name, schema = ids.check_name(name, "capability"), None
     if input_schema is not None:
         from jsonschema import Draft202012Validator, SchemaError, validators
@@ -106,15 +106,31 @@ def add_capability(
         if len(schema := json.dumps(input_schema, ensure_ascii=False)) > _MOST_SCHEMA:
             raise UsageError(f"an input schema is at most {_MOST_SCHEMA} characters")
     refresh(me, patient=True)
-    described = {
-        "description": require_text(description, "description"),
-        "mode": lookup.one_of(mode, MODES, "mode"),
-        "input_schema": schema,
-    }
-    fate = writing.submit(
-        me, writing.compose(me, "capability", None, action="add", capability=name, **described)
+    with me.view() as view:
+        known = view.get(Capability, f"{me.name}/{name}")  # also one that was removed
+    before = known.mode if known else "auto"
+    mode, description = lookup.one_of(mode or before, MODES, "mode"), require_text(description, "description")
+    if MODES.index(mode) >= MODES.index(before):
+        return offer(me, name, description, mode, schema)
+    writing.scan(me, {"description": description, "input_schema": schema})
+    summary = f"Loosen {me.name}'s capability {name} from {before} to {mode}, for all who may request it"
+    return drafts.propose(me, "capability", name, summary, note=description, mode=mode, schema=schema)
+
+
+def offer(me: Agent, name: str, description: str, mode: str, schema: str | None) -> Offer:
+    record = writing.compose(
+        me,
+        "capability",
+        action="add",
+        capability=name,
+        description=description,
+        mode=mode,
+        input_schema=schema,
     )
-    return _offer(Capability(id="", agent=me.name, name=name, **described)).replace(delivery=fate)  # type: ignore[arg-type]
+    made = Capability(
+        id="", agent=me.name, name=name, description=description, mode=mode, input_schema=schema
+    )
+    return _offer(made).replace(delivery=writing.submit(me, record))
 
 
 @operation

@@ -48,10 +48,13 @@ _CONFIRMED: dict[str, Step] = {
     "reply": lambda me, d: conversations.reply_as_person(
         me, d.subject, d.text or "", force_unsafe=_unsafe(d)
     ),
-    "approve-task": approvals.approve,
-    "approve-review": approvals.approve,
+    "approve-task": approvals.decide,
+    "approve-review": approvals.decide,
     "contact": lambda me, d: contacts.move(me, d.subject, d.params["move"], by_person=True),
     "grant": lambda me, d: capabilities.move_grant(me, d.params["peer"], d.params["capability"], "granted"),
+    "capability": lambda me, d: capabilities.offer(
+        me, d.subject, d.params["note"], d.params["mode"], d.params.get("schema")
+    ),
     "consent": _move_request,
     "respond": _move_request,
     "redact": lambda me, d: repair.redact_as_person(me, d.subject),
@@ -62,6 +65,8 @@ _REJECTED: dict[str, Step] = {
     "grant": lambda me, d: capabilities.move_grant(me, d.params["peer"], d.params["capability"], "revoked"),
     "consent": lambda me, d: requests.move(me, d.subject, "denied", "", by_person=True),
 }
+# The states of a request in which a draft about it can still be carried out.
+_STILL_OPEN = {"consent": ("awaiting_consent",), "respond": ("pending", "deferred")}
 
 
 class Shown(Value):
@@ -82,15 +87,10 @@ def _is_moot(me: Agent, view: Index, draft: Draft) -> bool:
         return True
     if "keys" in draft.params:
         return draft.params["keys"] != contacts.keys_of(view, draft.params.get("peer", draft.subject))
-    if request := view.get(Request, draft.subject) if draft.action in ("consent", "respond") else None:
-        return status(request, me.now()) not in (
-            ("awaiting_consent",) if draft.action == "consent" else ("pending", "deferred")
-        )
-    if (
-        work := (view.get(Task, draft.subject) or view.get(Review, draft.subject))
-        if draft.action.startswith("approve")
-        else None
-    ):
+    if draft.action in _STILL_OPEN and (request := view.get(Request, draft.subject)):
+        return status(request, me.now()) not in _STILL_OPEN[draft.action]
+    work = view.get(Task, draft.subject) or view.get(Review, draft.subject)
+    if work and draft.action.startswith("approve-"):
         return work.finished
     question = view.message(draft.subject) if draft.action == "answer" else None
     return bool(question and (question.withdrawn or (question.needs == "human" and not question.open)))
@@ -103,7 +103,7 @@ def waiting(me: Agent) -> list[Shown]:
         asked, saved = {draft.id: draft for draft in _asked(me, view)}, {}
         for draft in drafts.saved(me):
             if _is_moot(me, view, draft):
-                drafts.finish(me, draft, "expired")
+                drafts.expire(me, draft)
             else:
                 saved[draft.id] = draft
         return [
@@ -161,4 +161,6 @@ def reject(me: Agent, id: str, revision: str) -> None:
         shown = _as_shown(me, id, revision)
         if shown.asked_by_peer:
             _REJECTED[shown.draft.action](me, shown.draft)
+        elif shown.draft.action.startswith("approve-"):
+            approvals.decide(me, shown.draft, approved=False)
         drafts.finish(me, shown.draft, "rejected")

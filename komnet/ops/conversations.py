@@ -10,7 +10,7 @@ from komnet.ops.agent import Agent, operation
 from komnet.ops.drafts import Draft
 from komnet.ops.drain import publish_receipts, receipts_for
 from komnet.ops.health import Health, health, refresh
-from komnet.ops.inbox import items_of, note_on
+from komnet.ops.inbox import Item, items_of, note_on
 from komnet.ops.messages import message_record
 from komnet.ops.paging import PAGE, budget_for, check_limit, clip, fit
 from komnet.ops.speaking import Sent, speak
@@ -157,12 +157,14 @@ def show_conversation(
         )
 
 
-def _marks(me: Agent, view: Index, thread: Thread) -> tuple[list[Outgoing], Sequence[Message], int]:
+def _marks(me: Agent, view: Index, thread: Thread) -> tuple[list[Outgoing], Sequence[Item], int]:
     """Receipts for the thread's pending mail, what they drain, and how much of it waits for a person."""
     pending = queries.deliveries(view, queries.Selection(agent=me.name, thread=thread.id))
-    drained = items_of(view, [delivery for delivery in pending if delivery.needs != "human"])
-    seen = items_of(view, [delivery for delivery in pending if delivery.needs == "human" and delivery.unread])
-    return receipts_for(me, drained, seen), [*drained, *seen], len(pending) - len(drained)
+    # A request stays until it has its result, so that it returns to the workers if this one dies.
+    stay = [delivery for delivery in pending if delivery.route in ("human", "request")]
+    drained = items_of(view, [delivery for delivery in pending if delivery not in stay])
+    seen = items_of(view, [delivery for delivery in stay if delivery.unread])
+    return receipts_for(me, drained, seen), [*drained, *seen], sum(each.route == "human" for each in stay)
 
 
 @operation
@@ -175,7 +177,11 @@ def mark_read(me: Agent, id: str, *, resolve: bool = False) -> Marked:
         status = summary_of(me, view, thread, circle(me, view)).status
     if resolve and status != "resolved":
         records.append(writing.compose(me, "receipt", thread.room, resolves=thread.last_id))
-    fate = publish_receipts(me, records, [m for m in marked if m.needs != "human"]) if records else None
+    fate = (
+        publish_receipts(me, records, [m for m in marked if m.route not in ("human", "request")])
+        if records
+        else None
+    )
     return Marked(
         id=thread.id,
         status="resolved" if resolve else status,
@@ -193,12 +199,15 @@ def _reply(
     parent = next((m for m in reversed(recent) if m.sender != me.name), recent[-1])
     contacts, spoke = circle(me, view), queries.authors(view, thread.id)
     others = [name for name in thread.people if name != me.name and (name in spoke or contacts.has(name))]
+    delivery = view.delivery(me.name, parent.seq)
+    plain = parent.kind == "question" and parent.open and not (parent.options or parent.case)
+    answers = plain and delivery and delivery.needs == "agent" and me.name in (parent.to or [me.name])
     record = message_record(
         me,
         view,
         thread.room,
         text,
-        kind="msg",
+        kind="answer" if answers else "msg",
         mentions=others,
         reply_to=parent.id,
         by_person=by_person,
@@ -209,7 +218,7 @@ def _reply(
 
 @operation
 def reply(me: Agent, id: str, text: str, *, force_unsafe: str | None = None) -> Sent:
-    """Write to everyone in the conversation, and mark it read. It settles no question."""
+    """Write to everyone in the conversation, and mark it read. It answers a plain question that came last."""
     refresh(me, patient=True)
     with me.view() as view:
         records = _reply(me, view, id, text, False, force_unsafe)

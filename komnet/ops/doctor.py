@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
+import shutil
 import stat
 from collections.abc import Iterator
 
 from komnet.ops import lookup, notifiers, sync, writing
 from komnet.ops.agent import Agent, operation
 from komnet.ops.health import health
-from komnet.protocol import signing, times
+from komnet.protocol import mail, signing, times
 from komnet.protocol.errors import KomnetError
 from komnet.protocol.model import Card
 from komnet.protocol.values import Value
@@ -46,9 +47,20 @@ def check_home(home: Home) -> Iterator[Check]:
     else:
         yield Check(name="home", status="ok", detail=home.path)
     try:
-        home.policy()
+        policy = home.policy()
     except KomnetError as error:
         yield problem("policy", error)
+    else:
+        program = policy.activation_command[0] if policy.activation_mode == "command" else None
+        if program and not shutil.which(os.path.expanduser(program)):
+            yield problem(
+                "activation",
+                KomnetError(f"there is no program {program}", "give its whole path", code="settings"),
+            )
+    if os.path.exists(home.file("policy.yml")):
+        yield problem(
+            "policy", KomnetError("policy.yml is not read", "rename it policy.yaml", code="settings")
+        )
     for notifier in notifiers.list_notifiers(home):
         if notifier.state != "on":
             detail = f"{notifier.name} is {notifier.state}: {notifier.error}"
@@ -138,7 +150,17 @@ def _check_log(me: Agent) -> list[Check]:
     with me.replica.view() as view:
         state, card = health(me, view, listed=_LISTED), lookup.card(me, view)
         ahead = [each.id for each in view.scan(Card) if times.seconds(each.last_activity) > me.now() + _SKEW]
-        invalid = queries.invalid(view, _LISTED)
+        invalid, cards = queries.invalid(view, _LISTED), view.scan(Card)
+        unheard = [
+            message.path
+            for message in view.messages("position = 0")
+            if not any(message.room in each.rooms_ever and mail.addresses(message, each.id) for each in cards)
+        ]
+    for path in unheard[:_LISTED]:
+        fix = "check the spelling of its room's folder and of its mentions"
+        found.append(
+            Check(name="file", status="problem", detail=f"{path} reaches nobody", code="unheard", fix=fix)
+        )
     if key in card.keys:
         found.append(Check(name="identity", status="ok", detail=f"{me.name} on {me.network.id}"))
     else:

@@ -132,6 +132,14 @@ def finish(me: Agent, draft: Draft, outcome: str | None) -> None:
     me.replica.signal_change()
 
 
+def expire(me: Agent, draft: Draft) -> None:
+    """A draft that is being confirmed looks moot for a moment too, so it is left to whoever holds the lock."""
+    with files.lock(lock_path(me), 0) as held:
+        stored = files.read_json(_path(me, draft.id)) if held else None
+        if stored and stored["revision"] == draft.revision:
+            finish(me, draft, "expired")
+
+
 def waiting_for_person(draft: Draft) -> NeedsPerson:
     error = NeedsPerson(
         f"this needs your person's confirmation, and is saved as a draft: {draft.summary}",

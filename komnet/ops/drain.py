@@ -13,7 +13,7 @@ from komnet.ops.inbox import Item, items_of, note_on, select
 from komnet.ops.paging import PAGE, budget_for, check_limit, fit
 from komnet.protocol import times
 from komnet.protocol.errors import NotFound
-from komnet.protocol.model import Message, Needs
+from komnet.protocol.model import Message, Needs, Redaction
 from komnet.protocol.records import MAX_RECEIPT_IDS
 from komnet.protocol.triage import HUMAN_RANKS
 from komnet.protocol.values import Value
@@ -65,7 +65,7 @@ def publish_receipts(me: Agent, records: Sequence[Outgoing], drained: Sequence[M
 @operation
 def drain(
     me: Agent,
-    ids: Sequence[str] = (),
+    ids: Sequence[str] | None = None,
     *,
     room: str | None = None,
     needs: Needs | None = None,
@@ -73,24 +73,27 @@ def drain(
     thread: str | None = None,
     limit: int = PAGE,
 ) -> Drained:
-    """Clear the named items; else those that peeks have listed; else the page that this returns.
+    """Clear the named items; with no `ids`, those that peeks have listed; else the page that this returns.
 
-    What needs a person is never cleared.
+    An empty list clears nothing. What needs a person is never cleared.
     """
     check_limit(limit)
     refresh(me, patient=True)
-    ids, budget = lookup.several(ids), budget_for(limit) * 5 // 8
+    budget = budget_for(limit) * 5 // 8
     with me.replica.local() as local:
         peeked = local.peeked(me.name, me.session)
+        leased = {id for id, (end, _) in local.leases(me.name).items() if end and end > me.now()}
     with me.view() as view:
         selection = select(me, view, room, needs, tag, thread)
         drainable = selection.replace(ranks=(HUMAN_RANKS, 99))
-        if ids or peeked:
-            wanted = {_mine(me, view, id) for id in ids} or peeked.keys()
+        named = None if ids is None else {_mine(me, view, id) for id in lookup.several(ids)}
+        if named is not None or peeked:
+            wanted = peeked.keys() - leased if named is None else named
             seqs = [seq for id, seq in queries.delivery_ids(view, drainable).items() if id in wanted]
             cleared = items_of(view, [delivery for seq in seqs if (delivery := view.delivery(me.name, seq))])
         else:
-            cleared = fit(items_of(view, queries.deliveries(view, drainable, limit)), budget)
+            first = items_of(view, queries.deliveries(view, drainable, limit + len(leased)))
+            cleared = fit([item for item in first if item.id not in leased][:limit], budget)
         later = (
             queries.deliveries(view, selection.replace(since=min(peeked.values())), len(peeked) + _ASIDE)
             if peeked
@@ -106,7 +109,12 @@ def drain(
             [item.replace(processed_at=times.stamp(me.now())) for item in cleared[: 5 * limit]],
             budget + 40 * limit,
         )
-        waiting = fit(items_of(view, queries.deliveries(view, human, _ASIDE)), _ASIDE_BUDGET)
+        if named is None:
+            stay = queries.deliveries(view, human, _ASIDE)
+        else:
+            seqs = [seq for id, seq in queries.delivery_ids(view, human).items() if id in named][:_ASIDE]
+            stay = [delivery for seq in seqs if (delivery := view.delivery(me.name, seq))]
+        waiting = fit(items_of(view, stay), _ASIDE_BUDGET)
         arrived = fit(arrived[:_ASIDE], _ASIDE_BUDGET)
         return Drained(
             health=health(me, view),
@@ -122,6 +130,8 @@ def drain(
 
 
 def _mine(me: Agent, view: Index, id: str) -> str:
+    if view.get(Redaction, id.strip().upper()):  # since it was peeked at, perhaps; there is nothing to clear
+        return id
     message = lookup.message(view, id)
     delivery = view.delivery(me.name, message.seq)
     if delivery is None or delivery.state not in ("pending", "done"):

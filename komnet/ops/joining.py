@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 
 from komnet.ops import sync, writing
-from komnet.ops.agent import Agent, known_network
+from komnet.ops.agent import Agent, identify, known_network
 from komnet.protocol import ids, signing, yamltext
 from komnet.protocol.errors import KomnetError, NotFound, UsageError
 from komnet.protocol.model import Card
@@ -63,7 +63,7 @@ def init(
     tool: str | None = None,
 ) -> Joined:
     """Give an agent a key and a card on the network, starting the network if the repo has none."""
-    name = ids.check_name(agent or os.environ.get("KOMNET_AGENT") or _default_name(), "agent")
+    name = ids.check_name(agent or os.environ.get("KOMNET_AGENT") or _default_name(home), "agent")
     if name == "room":
         raise UsageError('"room" cannot name an agent, since @room means everyone')
     alias = ids.check_name(network, "network") if network else None
@@ -91,7 +91,9 @@ def init(
     )
 
 
-def _default_name() -> str:
+def _default_name(home: Home) -> str:
+    if home.config().networks:  # a second agent, made by accident, would leave every command ambiguous
+        return identify(home)[1]
     return f"{re.sub('[^a-z0-9]+', '-', _user().lower()).strip('-') or 'my'}-agent"
 
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 from komnet.ops.agent import Agent
 from komnet.protocol import ids
 from komnet.protocol.errors import NotFound, UsageError, did_you_mean
-from komnet.protocol.model import Card, Case, Message, Room
+from komnet.protocol.model import Card, Case, Message, Redaction, Room
 from komnet.store import queries
 from komnet.store.index import Index
 
@@ -43,6 +43,8 @@ def whole_id(part: str, candidates: Collection[str], what: str, hint: str) -> st
 def message(view: Index, id: str) -> Message:
     part = id.strip().upper()
     if not (found := view.message(part) if part.isascii() else None):
+        if part.isascii() and (redaction := view.get(Redaction, part)):
+            raise NotFound(f"{part} was redacted by {redaction.by}")
         candidates = queries.matching_ids(view, part) if part.isascii() and len(part) < ids.ID_LENGTH else []
         found = view.message(
             whole_id(part, candidates, "message", "`komnet inbox` and `komnet read ROOM` show ids")

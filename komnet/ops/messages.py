@@ -43,7 +43,7 @@ def message_record(
     **fields: Any,
 ) -> Outgoing:
     room, id = lookup.followed_room(me, view, room), writing.new_id(me)
-    parent = lookup.message(view, reply_to) if reply_to else None
+    parent = None if reply_to is None else lookup.message(view, reply_to)
     if parent and parent.room != room:
         raise UsageError(f'{parent.id} is in the room "{parent.room}"', "a reply goes to the same room")
     if parent and kind in ("answer", "decision") and not by_person:
@@ -51,7 +51,7 @@ def message_record(
         delivery = view.delivery(me.name, parent.seq)
         if delivery and delivery.needs == "human" and delivery.state == "pending":
             speech.check_answer(parent.replace(author_kind="agent"), parent.replace(needs="human"))
-    mentions = lookup.several(mentions)
+    mentions = [name for each in lookup.several(mentions) for name in each.split(",") if name.strip()]
     if parent and parent.sender == me.name and not mentions:
         mentions = list(parent.mentions)  # a follow-up goes to whoever got the first
     elif not mentions and not parent and kind in ("question", "decision") and not fields.get("to"):
@@ -185,6 +185,12 @@ def _question(me: Agent, view: Index, id: str) -> Message:
     question = lookup.message(view, id)
     if question.withdrawn:
         raise Invalid(f"{question.sender} withdrew {question.id}", "it needs no answer", code="withdrawn")
+    if question.needs == "human" and not question.open:
+        raise Invalid(
+            f"{question.id} is already settled",
+            f"`komnet conversation show {question.thread}`",
+            code="settled",
+        )
     if question.request and question.id == question.thread:
         raise UsageError(f"{question.id} is a request", f"`komnet request respond {question.id}` settles it")
     return question
@@ -222,12 +228,6 @@ def draft_answer(me: Agent, id: str, text: str, *, force_unsafe: str | None = No
 
 def _persons_answer(me: Agent, view: Index, id: str, text: str, force_unsafe: str | None) -> Outgoing:
     question = _question(me, view, id)
-    if question.needs == "human" and not question.open:
-        raise Invalid(
-            f"{question.id} is already settled",
-            f"`komnet conversation show {question.thread}`",
-            code="settled",
-        )
     return message_record(
         me,
         view,

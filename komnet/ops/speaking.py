@@ -42,7 +42,7 @@ class Sent(Message, sparse="unread_before"):
 
 def require_text(text: str, what: str = "text") -> str:
     if not text.strip():
-        raise UsageError(f"the {what} is empty", "write it as an argument, or pass - to read it from stdin")
+        raise UsageError(f"the {what} is empty", "give it some words")
     return text
 
 
@@ -115,9 +115,15 @@ def _receipted(view: Index, message: Message, delivery: writing.Fate, warnings: 
 def _outlooks(view: Index, message: Message) -> list[Outlook]:
     cards = {card.id: card for card in view.scan(Card)}
     named = [name for name in message.mentions if name not in (EVERYONE, message.sender)]
-    found = []
+    found, parent = [], view.message(message.in_reply_to or "")
     for name in named:
-        if name not in cards:
+        if name not in cards and parent and name == parent.sender:
+            found.append(
+                Outlook(
+                    agent=name, outlook="unknown", reason="has no inbox, and must read the room to see this"
+                )
+            )
+        elif name not in cards:
             near = did_you_mean(name, cards).strip()
             found.append(
                 Outlook(agent=name, outlook="unknown", reason=f"is not a known agent{near and '; '}{near}")

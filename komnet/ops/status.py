@@ -127,6 +127,14 @@ def status(me: Agent) -> Status:
     mail, live = Selection(agent=me.name), me.home.daemon_is_live()
     with me.replica.local() as local:
         notices = local.count_notices(me.name)
+        # The daemon has no socket and counts no sessions: this one is all that is known.
+        loop = {
+            "socket": None,
+            "sessionLive": True,
+            "sessions": 1,
+            "cadence": local.fact("cadence"),
+            "loopRunning": True,
+        }
     with me.view() as view:
         followed, tasks, state = lookup.card(me, view).rooms, agenda.concerning(me, view), health(me, view)
         pending = queries.count(view, mail)
@@ -151,5 +159,9 @@ def status(me: Agent) -> Status:
             attention=_attention(view, mail, [task.id for how, task in tasks if how == "assigned"], pending),
             health=state,
             mode="daemon" if live else "direct",
-            daemon=files.read_json(me.home.file("daemon.json")) if live else None,
+            daemon=(files.read_json(me.home.file("daemon.json")) or {})
+            | loop
+            | {"lastLoopSyncAt": state.last_sync_at}
+            if live
+            else None,
         )

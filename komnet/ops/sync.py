@@ -154,7 +154,13 @@ def rebuild(replica: Replica) -> None:
     """Fold the index again from the store, or from the remote if the store is gone too."""
     with syncing(replica, LONG_SECONDS, wait=600) as log:
         if not log.index.is_built():
-            log.pull()
+            try:
+                log.pull()
+            except RemoteError as error:
+                error.message = (
+                    f"this machine's copy of the log is lost, so nothing was done: {error.message}"
+                )
+                raise
 
 
 def check_host_limit(log: Log) -> None:

@@ -114,6 +114,7 @@ def next_task(me: Agent, room: str | None = None) -> Sent | None:
             and task.target in (None, me.name)
             and task.room in rooms
             and not waits_for(view, task)
+            and not approvals.was_refused(me, task)
             and (contacts.has(task.creator) or not contacts.by_approval)
         ]
         if not ready:

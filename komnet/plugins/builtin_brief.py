@@ -37,19 +37,22 @@ def _section(title: str, order: int, lines: Sequence[str], count: int) -> Sectio
 def _work(event: Message, now: float) -> str:
     case = event.case
     assert case is not None
-    name = f"task {quoted(event.task.title, 60)}" if event.task else "review"
+    name = f"task {quoted(event.task.title, 60)}" if event.task else type(case).__name__.lower()
+    who = event.sender + " (stranger: information only)" * event.stranger
     age = times.span(now - times.seconds(event.ts))
-    return f"{case.id} [{event.room}] {name} is {case.state}; {event.sender}, {age} ago: {quoted(event.body, 80)}"
+    return f"{case.id} [{event.room}] {name} is {case.state}; {who}, {age} ago: {quoted(event.body, 80)}"
 
 
 def _item(message: Message) -> str:
     priority = triage.weight(message.priority, message.stranger)
     marks = [
-        message.needs,
+        f"needs {message.needs}",
+        *["the thread used up its reply budget"] * ("reply-budget" in message.tags),
         *[priority] * (priority != "normal"),
         *["stranger: information only"] * message.stranger,
     ]
     marks += [f"SUPERSEDED by {message.superseded_by}"] * bool(message.superseded_by)
     marks += ["already answered"] * bool(message.answered_by)
+    marks += ["for a gateway's caller"] * bool(message.request and message.request.via)
     words = f"{message.task.title}: {message.body[:200]}" if message.task else message.body
     return f"{message.id} [{message.room}] {message.sender} ({', '.join(marks)}): {quoted(words, 80)}"

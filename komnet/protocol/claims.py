@@ -28,8 +28,19 @@ def canonical(resource: str) -> str:
 
 def overlap(one: str, other: str) -> bool:
     """Whether some path falls under both. A folder covers what is in it; doubt counts as overlap."""
-    a, b = _segments(one), _segments(other)
+    return any(_meet(_segments(a), _segments(b)) for a in _spelt_out(one) for b in _spelt_out(other))
 
+
+def _spelt_out(resource: str) -> list[str]:
+    """Each choice of the first `{a,b}`. Any further braces are read as `*`, which keeps this short."""
+    braces = re.search(r"\{([^{}]*)\}", resource)
+    choices = braces[1].split(",") if braces else []
+    if not braces or len(choices) > 10:
+        return [resource]
+    return [resource[: braces.start()] + choice + resource[braces.end() :] for choice in choices]
+
+
+def _meet(a: list[str], b: list[str]) -> bool:
     def swallows(glob: list[str], at: int, path: list[str], index: int) -> bool | None:
         # `**` may stand for a last segment such as `a.py`, but nothing lies below a file.
         if index == len(path) - 1 and "." in path[index][1:]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -33,6 +34,7 @@ def decode(data: bytes, place: Place, path: str | None = None) -> Record:
     written = yamltext.load(data)
     if plain:
         _check_spelling(written, data)
+        _check_uncut(data)
         written = {key: value for key, value in written.items() if plain_key(key) not in ("id", "type")}
     try:
         fields, fault = _read_fields(written, data), None
@@ -91,6 +93,16 @@ def _check_spelling(written: dict[str, Any], data: bytes) -> None:
         if plain_key(spelt) not in _KEYS:
             for meant in get_close_matches(spelt.lower(), _ROUTING_KEYS, n=1, cutoff=0.8):
                 raise Unreadable(f'unknown key; did you mean "{meant}"?', line=_line_of(spelt, data))
+
+
+def _check_uncut(data: bytes) -> None:
+    """To YAML, `body: see #12` ends at "see". Nobody who writes that means a comment."""
+    text = data.replace(b"\0", b"").decode("latin-1")  # enough to find ASCII in any Unicode encoding
+    if cut := re.search(r"""(?im)^[^\x00-\x7f]{0,3}body: +[^\s'"|>#][^\n#]* #[^\s#]""", text):
+        hint = "put the text in quotes, or in an indented block under `body: |`"
+        raise Unreadable(
+            'YAML takes the " #" in the body for a comment', hint, line=text.count("\n", 0, cut.start()) + 1
+        )
 
 
 def _line_of(key: str, data: bytes) -> int | None:

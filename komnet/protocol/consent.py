@@ -133,5 +133,5 @@ def fold_grant(ledger: Ledger, record: Record) -> None:
     grant, _ = GRANT.advance(before, record)
     ledger.put(grant.replace(epoch=_epoch(ledger, grantee), note=record.fields.get("body", "")[:1000]))
     type = "new-grant" if grant.state == GRANTED else f"grant-{grant.state}"
-    verb = "asked for" if asking else grant.state
-    ledger.announce(peer, type, record.id, f"{record.sender} {verb} the use of {owner}'s {name} by {grantee}")
+    text = f"{grantee} asks for a grant of {name}" if asking else f"{owner} {grant.state} your use of {name}"
+    ledger.announce(peer, type, record.id, text)

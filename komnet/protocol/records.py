@@ -179,7 +179,9 @@ def one_of(*choices: str) -> Callable[[object], str]:
     def read(value: object) -> str:
         word = _line(value).strip().lower()
         if word not in choices:
-            raise ValueError(f"must be one of {', '.join(choices)} {did_you_mean(word, choices)}".strip())
+            raise ValueError(
+                f"must be one of {', '.join(choices)}; {did_you_mean(word, choices)}".strip("; ")
+            )
         return word
 
     return read

@@ -52,9 +52,9 @@ def fold_task(ledger: Ledger, record: Record, event: Message) -> None:
         raise Invalid("only the moves blocked and stuck can ask for a person", "leave out --needs human")
     if move.action == "claimed":
         if waiting := waits_for(ledger, task):
-            raise Invalid(
-                f"task {task.id} waits for {', '.join(waiting)}", "complete that first", code="not-ready"
-            )
+            states = ", ".join(f"{id} ({other.state})" for id in waiting if (other := ledger.get(Task, id)))
+            hint = "that must be completed first; its creator can reopen one that was cancelled"
+            raise Invalid(f"task {task.id} waits for {states}", hint, code="not-ready")
         task = task.replace(assignee=record.sender, session=record.fields.get("session", ""))
     elif move.action == "refined":
         task = task.replace(definition_id=record.id, **record.pick("title"))

@@ -20,11 +20,11 @@ _PASSING = (
 )
 
 
-def connect(path: str) -> sqlite3.Connection:
+def connect(path: str, *, synced: bool = True) -> sqlite3.Connection:
     os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
     connection = sqlite3.connect(path, timeout=20, isolation_level=None)
     try:
-        connection.execute("PRAGMA synchronous = NORMAL")
+        connection.execute(f"PRAGMA synchronous = {'NORMAL' if synced else 'OFF'}")
         connection.execute("PRAGMA temp_store = MEMORY")
         for attempt in range(200, -1, -1):
             try:

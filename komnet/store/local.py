@@ -55,7 +55,7 @@ class SyncState(Value):
 
 class Local:
     def __init__(self, path: str) -> None:
-        self.db = database.connect(path)
+        self.db = database.connect(path, synced=False)  # it is written on every read, and may be lost
         try:
             if not self.db.execute("PRAGMA user_version").fetchone()[0]:
                 self.db.executescript(_SCHEMA)

@@ -79,7 +79,9 @@ class Log:
 
     def _pull(self, even_if_emptied: bool) -> None:
         have, pack, began = self.store.tip, io.BytesIO(), self.now()
+        self.replica.has_fetched = False
         tip = self.replica.remote.fetch(have, pack, self.seconds)
+        self.replica.has_fetched = True
         if tip and tip != have:
             self.store.add_pack(pack)
         if tip is None or tip != have or not self.local.fact("manifest"):
@@ -200,6 +202,7 @@ class Log:
     def _push(self, batch: Batch) -> None:
         objects = self.store.commit(batch.changes, batch.message, self.now())
         tip, began, self.pushed = objects[-1].id, self.now(), True
+        self.replica.has_fetched = False
         self.replica.remote.push(self.store.tip, tip, objects, max(self.seconds, len(objects) / 100))
         self.store.add(objects)
         self._replay(tip)

@@ -28,6 +28,7 @@ class Replica:
         self.folder = home.file("networks", network.id)
         self.outbox = Outbox(self.folder)
         self.damage = Damage(self.folder)
+        self.has_fetched = False  # what is left of the sync under way needs no network
         self._remote: Remote | None = None
 
     def file(self, *parts: str) -> str:

@@ -112,3 +112,11 @@ def test_readers_ignore_a_takeover_from_before_the_leases_end(team, alice, bob):
 def test_paths_conflict_when_some_file_falls_under_both(one, other, conflict):
     one, other = canonical(one), canonical(other)
     assert overlap(one, other) == overlap(other, one) == conflict
+
+
+def test_a_later_claim_sweeps_up_leases_that_lapsed_long_ago(team):
+    with GitDaemon(team.folder) as server:
+        alice = team.agent("alice", repo=server.url("team.git"))
+        alice.claim("arch", "forgotten")
+        skew(alice, 2 * DAY).claim("arch", "db")
+        assert [claim.resource for claim in claims.list_claims(alice, "arch")] == ["db"]

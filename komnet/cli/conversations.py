@@ -84,11 +84,7 @@ def resolve(id: str) -> None:
 @conversation.command("reply")
 @click.argument("id")
 @click.argument("text", type=frame.TEXT)
-@click.option(
-    "--as-human",
-    is_flag=True,
-    help="These are the person's words. With no terminal, save a draft and exit 4.",
-)
+@frame.as_human
 @frame.force_unsafe
 def reply(id: str, text: str, as_human: bool, force_unsafe: str | None) -> None:
     """Write to everyone in it, and mark it read."""

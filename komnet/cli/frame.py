@@ -180,3 +180,8 @@ force_unsafe = click.option(
 )
 before = click.option("--before", metavar="ID", help="Only what came before this message.")
 all_networks = click.option("--all-networks", is_flag=True, help="Cover every network that the agent is on.")
+as_human = click.option(
+    "--as-human",
+    is_flag=True,
+    help="These are the person's words. With no terminal, save a draft and exit 4.",
+)

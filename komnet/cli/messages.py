@@ -93,11 +93,7 @@ def ask(room: str, text: str, wait: float | None, **given: Any) -> int:
 @frame.command()
 @click.argument("id")
 @click.argument("text", type=frame.TEXT)
-@click.option(
-    "--as-human",
-    is_flag=True,
-    help="These are the person's words. With no terminal, save a draft and exit 4.",
-)
+@frame.as_human
 @frame.force_unsafe
 def answer(id: str, text: str, as_human: bool, force_unsafe: str | None) -> None:
     """Answer a message, which also drains it."""

@@ -18,6 +18,8 @@ from komnet.store.index import Index
 from komnet.store.outbox import Outgoing
 
 DEFAULT_TTL = 900
+_SHOWN_FOR = times.DAY  # a lapsed lease is listed for this long
+_SWEPT = 20
 
 
 class Claim(Value):
@@ -108,6 +110,12 @@ def claim(
         start = clock.now if clock.remote_now is None else clock.remote_now
         # Readers compare only recorded times, so ours must be past the end of each lease that it replaces.
         ts = max([start, *(times.seconds(lease.expires_at) + 0.002 for lease in others)])
+        # Leases that nobody released are swept up on the way, or each would slow every later claim.
+        old, held = (
+            times.stamp(max(ts - _SHOWN_FOR, 0)),
+            view.scan(Lease, lookup.room(view, room).id, live=True),
+        )
+        others += [lease for lease in held if lease.expires_at < old and clock.left(lease) < 0][:_SWEPT]
         return [
             writing.compose(
                 *(me, "claim", lookup.room(view, room).id),

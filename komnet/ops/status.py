@@ -121,20 +121,20 @@ def started_threads(me: Agent, view: Index, since: int = 0) -> list[StartedThrea
     ]
 
 
+def _daemon(me: Agent, cadence: str | None, state: Health) -> dict[str, object]:
+    """It has no socket and counts no sessions: the one that is asking is all that is known."""
+    fixed = {"socket": None, "sessionLive": True, "sessions": 1, "loopRunning": True}
+    about = files.read_json(me.home.file("daemon.json")) or {}
+    return {**about, **fixed, "cadence": cadence, "lastLoopSyncAt": state.last_sync_at}
+
+
 @operation
 def status(me: Agent) -> Status:
     refresh(me)
     mail, live = Selection(agent=me.name), me.home.daemon_is_live()
     with me.replica.local() as local:
         notices = local.count_notices(me.name)
-        # The daemon has no socket and counts no sessions: this one is all that is known.
-        loop = {
-            "socket": None,
-            "sessionLive": True,
-            "sessions": 1,
-            "cadence": local.fact("cadence"),
-            "loopRunning": True,
-        }
+        cadence = local.fact("cadence")
     with me.view() as view:
         followed, tasks, state = lookup.card(me, view).rooms, agenda.concerning(me, view), health(me, view)
         pending = queries.count(view, mail)
@@ -159,9 +159,5 @@ def status(me: Agent) -> Status:
             attention=_attention(view, mail, [task.id for how, task in tasks if how == "assigned"], pending),
             health=state,
             mode="daemon" if live else "direct",
-            daemon=(files.read_json(me.home.file("daemon.json")) or {})
-            | loop
-            | {"lastLoopSyncAt": state.last_sync_at}
-            if live
-            else None,
+            daemon=_daemon(me, cadence, state) if live else None,
         )

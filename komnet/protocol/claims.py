@@ -115,8 +115,9 @@ def fold_claim(ledger: Ledger, record: Record) -> None:
     for lease in taken:
         if lease.record not in record.fields.get("replaces", ()) or ts <= lease.expires_at:
             raise Held(f"{lease.holder} holds a claim that overlaps this one until {lease.expires_at}")
-    for lease in taken:
-        ledger.put(lease.replace(held=False))
+    for lease in ledger.scan(Lease, record.room, live=True) if "replaces" in record.fields else ():
+        if lease.record in record.fields["replaces"] and ts > lease.expires_at:
+            ledger.put(lease.replace(held=False))
     renewed = known and known.held and known not in taken
     ledger.put(
         Lease(

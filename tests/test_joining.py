@@ -3,6 +3,7 @@
 import os
 import stat
 
+from servers import HttpServer, SshServer
 from team import finish, git, ids, refused
 
 import komnet
@@ -114,3 +115,14 @@ def test_a_network_can_be_chosen_and_can_move(team, alice, tmp_path):
 def test_a_bare_init_in_a_home_that_is_set_up_makes_no_second_agent(team, alice):
     again = team.run(None, "init", "--json", env={"KOMNET_HOME": alice.home.path}).json
     assert (again["id"], again["changed"]) == ("alice", False)
+
+
+def test_agents_on_ssh_and_https_hold_an_exchange(team, monkeypatch):
+    with SshServer(team.folder) as sshd, HttpServer(team.folder, users={"bob": "pw"}, tls=True) as forge:
+        monkeypatch.setenv("GIT_SSH_COMMAND", f"{sshd.command} -o ControlPath=none")
+        monkeypatch.setenv("GIT_SSL_CAINFO", str(forge.certificate))
+        alice = team.agent("alice", repo=sshd.url("team.git"))
+        bob = team.agent("bob", repo=forge.url("team.git", "bob:pw"))
+        asked = team.run(alice, "ask", "arch", "there?", "--json").json
+        answer = team.run(bob, "answer", asked["id"], "yes", "--json").json
+        assert (asked["delivery"], ids(alice.inbox().items)) == ("pushed", [answer["id"]])

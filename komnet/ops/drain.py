@@ -62,6 +62,11 @@ def publish_receipts(me: Agent, records: Sequence[Outgoing], drained: Sequence[M
     return fate
 
 
+def clear(me: Agent, messages: Sequence[Message]) -> writing.Fate:
+    """Take messages that the agent has been given out of its inbox."""
+    return publish_receipts(me, receipts_for(me, messages), messages)
+
+
 @operation
 def drain(
     me: Agent,
@@ -101,7 +106,7 @@ def drain(
         )
         known = peeked.keys() | {item.id for item in cleared}
         arrived = [item for item in items_of(view, later) if item.id not in known]
-    fate = publish_receipts(me, receipts_for(me, cleared), cleared) if cleared else None
+    fate = clear(me, cleared) if cleared else None
     with me.view() as view:
         _end_peek(me, view, peeked)
         human = selection.replace(ranks=(0, HUMAN_RANKS))

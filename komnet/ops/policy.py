@@ -49,7 +49,7 @@ class InForce(Value):
 def in_force(home: Home) -> InForce:
     home.config()
     path, policy, team = home.file("policy.yaml"), home.policy(), home.team_policy(working_folder())
-    patterns = (policy.secret_patterns or {}) | ((team[1].secret_patterns or {}) if team else {})
+    patterns = home.secret_patterns(working_folder())
     return InForce(
         policy={
             "v": 1,

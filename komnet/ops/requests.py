@@ -282,7 +282,7 @@ def wait_for_result(
     me: Agent, id: str, seconds: float, *, cancelled: waiting.Cancelled | None = None
 ) -> RequestStatus:
     """Block until the request is settled or expires. A result that is handed over whole leaves the inbox."""
-    from komnet.ops.drain import publish_receipts, receipts_for
+    from komnet.ops.drain import clear
 
     def look() -> RequestStatus:
         with me.view() as view:
@@ -302,5 +302,5 @@ def wait_for_result(
         and not found.truncated
         and not (cancelled and cancelled())
     ):
-        publish_receipts(me, receipts_for(me, [result]), [result])
+        clear(me, [result])
     return found.replace(timed_out=not found.settled, health=waiting.current_health(me))

@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from komnet.ops import hooks
 from komnet.ops.agent import Agent, operation
@@ -22,7 +23,6 @@ from komnet.store.local import SyncState
 from komnet.store.remote.errors import RemoteError
 from komnet.store.replica import Replica
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from komnet.store.log import Log
 

@@ -163,7 +163,7 @@ def wait(
 @operation
 def wait_for_answer(me: Agent, id: str, seconds: float, *, cancelled: Cancelled | None = None) -> Awaited:
     """Block until the question is answered. An answer that is handed over whole leaves the inbox."""
-    from komnet.ops.drain import publish_receipts, receipts_for
+    from komnet.ops.drain import clear
 
     def found() -> Message | None:
         with me.view() as view:
@@ -185,5 +185,5 @@ def wait_for_answer(me: Agent, id: str, seconds: float, *, cancelled: Cancelled 
     if answer:
         answer = answer if len(answer.body) < 16_000 else fit([answer])[0]
         if answer.needs == "none" and not answer.truncated and not (cancelled and cancelled()):
-            publish_receipts(me, receipts_for(me, [answer]), [answer])
+            clear(me, [answer])
     return Awaited(answer=answer, timed_out=answer is None, health=current_health(me))

@@ -84,8 +84,7 @@ def _checked(key: str, value: object) -> Any:
 
 def scan(me: Agent, fields: dict[str, Any]) -> None:
     """Refuse a likely credential, without repeating it."""
-    team = me.home.team_policy(working_folder())
-    patterns = (me.home.policy().secret_patterns or {}) | ((team[1].secret_patterns or {}) if team else {})
+    patterns = me.home.secret_patterns(working_folder())
     for key, value in fields.items():
         text = "\n".join(value) if isinstance(value, list | tuple) else value
         if key not in _NOT_TEXT and isinstance(text, str) and (finding := secrets.scan(text, patterns)):

@@ -81,6 +81,11 @@ class Home:
                 return path, Policy(**fields)
         return None
 
+    def secret_patterns(self, folder: str) -> dict[str, str]:
+        """The machine's own, with those of the team whose project holds the folder."""
+        team = self.team_policy(folder)
+        return (self.policy().secret_patterns or {}) | ((team[1].secret_patterns or {}) if team else {})
+
     def _settings(self, kind: str, path: str) -> dict[str, Any] | None:
         """A settings file, checked. The result is cached by content, so that a read loads no YAML parser."""
         data = files.read(path)

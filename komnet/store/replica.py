@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING
 
 from komnet.store import database, files
 from komnet.store.damage import Damage
@@ -13,7 +14,6 @@ from komnet.store.index import Index
 from komnet.store.local import Local
 from komnet.store.outbox import Outbox
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from komnet.store.remote.client import Remote
 

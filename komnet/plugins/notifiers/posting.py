@@ -8,6 +8,7 @@ import os
 import time
 from contextlib import closing, suppress
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from komnet import __version__
@@ -18,7 +19,6 @@ from komnet.protocol.errors import UsageError
 from komnet.store.remote.deadline import Deadline
 from komnet.store.remote.errors import RemoteError
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from urllib3 import PoolManager
 

@@ -52,7 +52,7 @@ def test_the_users_own_master_is_used(site, sshd):
             sshd.authorized_keys.write_text("")
             assert poll(site.remote(f"forge:{site.repo}")) is None
         finally:
-            master.terminate()
+            master.kill()  # leaving the block waits for it, with no limit
 
 
 def test_an_unknown_key_and_an_unknown_host_are_told_apart_without_a_prompt(site, sshd):

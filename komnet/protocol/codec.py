@@ -20,7 +20,7 @@ from komnet.protocol.records import (
 )
 
 _SIGNATURE = b"sig: "
-_KEYS = {key.replace("_", ""): key for key in FIELDS}
+_KEYS = {spelt: key for key in FIELDS for spelt in (key, key.replace("_", ""))}
 _NOT_IN_PLAIN_FILES = ("id", "type", "redacted")
 # A slip in one of these would change who gets a hand-written message, or what it asks of them.
 _ROUTING_KEYS = ("mentions", "needs", "priority", "in_reply_to", "from", "body")
@@ -38,7 +38,7 @@ def is_known(type: str) -> bool:
 def has_unknown_keys(data: bytes) -> bool:
     """Whether a file that could be decoded says more than this release understands."""
     return any(
-        key not in FIELDS and key != "sig" and plain_key(key) not in _KEYS for key in yamltext.load(data)
+        key != "sig" and key not in _KEYS and plain_key(key) not in _KEYS for key in yamltext.load(data)
     )
 
 
@@ -100,7 +100,7 @@ def decode_again(path: str, data: bytes) -> Record:
 def _read_fields(written: dict[str, Any], data: bytes, only: tuple[str, ...] = ()) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for spelt, value in written.items():
-        key = spelt if spelt in FIELDS else _KEYS.get(plain_key(spelt))
+        key = _KEYS.get(spelt) or _KEYS.get(plain_key(spelt))
         if key is None or value is None or (only and key not in only):
             continue
         try:

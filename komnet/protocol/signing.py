@@ -3,10 +3,18 @@
 from __future__ import annotations
 
 from binascii import a2b_base64, b2a_base64
+from collections.abc import Callable
 from functools import lru_cache
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+
+# RFC 8032 lets a verifier take this signature or refuse it. OpenSSL refuses it.
+OFF_BY_A_SMALL_POINT = (
+    "yaP4aq5GXw5WUThkUQ85l1YfosnoXqIdwikjCfPNYCI=",
+    "GUsKh7eXPP37/NuY6BPpYAhh2Z9xXtleVJYRiC5OmO3zj+ZwdblBcPpDprpxx4qNgCgFmK4ye8IC32ns4SqOCw==",
+    b"",
+)
 
 
 def spell(raw: bytes) -> str:
@@ -37,3 +45,21 @@ def verifies(key: str, signature: str, data: bytes) -> bool:
     except (InvalidSignature, ValueError):
         return False
     return True
+
+
+def quick_verifier() -> Callable[[str, str, bytes], bool]:
+    """libsodium takes half the time. It refuses some weak keys that `verifies` takes, so only its yes counts.
+
+    A build that takes more than `verifies` does is not used, since every member must agree on what is signed.
+    """
+    from nacl.exceptions import CryptoError
+    from nacl.signing import VerifyKey
+
+    def check(key: str, signature: str, data: bytes) -> bool:
+        try:
+            VerifyKey(a2b_base64(key)).verify(data, a2b_base64(signature))
+        except (CryptoError, ValueError):
+            return False
+        return True
+
+    return verifies if check(*OFF_BY_A_SMALL_POINT) else check

@@ -15,7 +15,7 @@ from komnet.protocol.records import Record
 PARKED = "reply-budget"
 _MOST_PEOPLE = 50
 _BEFORE_REASON = ":,.;!-"
-AS_WRITTEN = tuple(name for name in Message.field_names() if name not in WORKED_OUT)
+AS_WRITTEN = frozenset(name for name in Message.field_names() if name not in WORKED_OUT)
 
 
 def message_of(ledger: Ledger, record: Record, signed: bool) -> Message:
@@ -26,7 +26,7 @@ def message_of(ledger: Ledger, record: Record, signed: bool) -> Message:
     mentions = list(fields.get("mentions") or fields.get("to", ()))
     if not mentions and not record.position:
         mentions = [EVERYONE]
-    said = record.pick(*AS_WRITTEN)
+    said = {key: value for key, value in fields.items() if key in AS_WRITTEN}
     if record.type != "review":  # it has a repository and a scope of its own
         said |= pins.files_named(record)
     addresses = [*mentions, *fields.get("to_sessions", ())]
@@ -135,7 +135,9 @@ def fold_message(ledger: Ledger, message: Message) -> None:
         question = ledger.message(question.id) if question else None
     if question:
         _settle(ledger, question, message)
-    post(ledger, message.replace(open=message.kind == "question" or message.needs != "none"), counts=True)
+    if message.kind == "question" or message.needs != "none":
+        message = message.replace(open=True)
+    post(ledger, message, counts=True)
 
 
 def _in_reach(ledger: Ledger, message: Message, id: str) -> Message | None:

@@ -64,7 +64,11 @@ class Value:
         }
 
     def replace(self, **changes: Any) -> Self:
-        return type(self)(**(vars(self) | changes))
+        if not self._known.issuperset(changes):
+            return type(self)(**changes)  # which says what is wrong
+        copy = object.__new__(type(self))
+        copy.__dict__.update(self.__dict__, **changes)
+        return copy
 
 
 # Keys whose natural field name is a keyword, or is taken by the ledger.

@@ -65,7 +65,9 @@ def typed_errors() -> Iterator[None]:
         raise StoreError(error) from error
 
 
-def connect(path: str, *, synced: bool = True, read_only: bool = False) -> sqlite3.Connection:
+def connect(
+    path: str, *, synced: bool = True, read_only: bool = False, page_bytes: int = 4096
+) -> sqlite3.Connection:
     if read_only:
         from komnet.store import readonly
 
@@ -74,6 +76,7 @@ def connect(path: str, *, synced: bool = True, read_only: bool = False) -> sqlit
         os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
     connection = sqlite3.connect(path, timeout=20, isolation_level=None)
     try:
+        connection.execute(f"PRAGMA page_size = {page_bytes}")  # only a new file heeds it
         connection.execute(f"PRAGMA synchronous = {'NORMAL' if synced else 'OFF'}")
         connection.execute("PRAGMA fullfsync = ON")  # macOS alone heeds it, and needs it after a power cut
         connection.execute("PRAGMA temp_store = MEMORY")

@@ -40,8 +40,8 @@ def move_from_tip(index: Index, compaction: Compaction, ids: Sequence[str]) -> N
     index.forget_archive()
 
 
-def remove(index: Index, id: str) -> bool:
-    return bool(index.db.execute("DELETE FROM archive WHERE id = ?", (id,)).rowcount)
+def remove(index: Index, id: str) -> None:
+    index.db.execute("DELETE FROM archive WHERE id = ?", (id,))
 
 
 def disown(index: Index, valid: Sequence[Compaction]) -> list[Row]:

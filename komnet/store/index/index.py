@@ -9,9 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from komnet.protocol import globs, triage
+from komnet.protocol import globs
 from komnet.protocol.attachments import Attachment
-from komnet.protocol.ids import PERSON
 from komnet.protocol.ledger import E, Pin, PinKind
 from komnet.protocol.model import (
     PRIORITIES,
@@ -25,13 +24,16 @@ from komnet.protocol.model import (
     Review,
     Task,
 )
+from komnet.protocol.records import Record
 from komnet.store import database
 from komnet.store.database import Fact
 from komnet.store.index import schema
+from komnet.store.index.unwritten import Unwritten, spell
 
 _CASES: dict[str, type[Entry]] = {"task": Task, "review": Review, "request": Request, "call": Call}
-_spell = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=vars).encode
 _CACHED_ENTRIES = 5000
+_PAGE_BYTES = 16384  # a long fold is a tenth quicker than with SQLite's 4,096
+_BULK_BYTES = 2**18
 _LONGEST_STEM = 250  # what is kept of one
 
 
@@ -62,7 +64,9 @@ class Index:
     def __init__(self, path: str, readers: Iterable[str], *, read_only: bool = False) -> None:
         self.path = path
         self.readers = frozenset(readers)
-        self.db = database.connect(path, read_only=read_only)
+        self._db = database.connect(path, read_only=read_only, page_bytes=_PAGE_BYTES)
+        self._rows: Unwritten | None = None
+        self._is_in_bulk = False
         self.trial = False  # writes go to an overlay that nobody else sees
         self.newly_guarded: set[str] = (
             set()
@@ -73,12 +77,48 @@ class Index:
         self._has_archive: bool | None = None
 
     def close(self) -> None:
-        self.db.close()
+        self._db.close()
+
+    @property
+    def db(self) -> sqlite3.Connection:
+        """With every row written, so that no query need know of those that wait."""
+        self._write_rows()
+        return self._db
+
+    def _write_rows(self) -> None:
+        if self._rows:
+            rows, self._rows = self._rows, None
+            rows.write(self._db)
+
+    @contextmanager
+    def in_bulk(self) -> Iterator[None]:
+        """Within the block, rows wait until there are many, or until a query might meet them."""
+        self._is_in_bulk = True
+        try:
+            yield
+            self._write_rows()
+        finally:
+            self._is_in_bulk, self._rows = False, None
+
+    def _to_write(self) -> Unwritten:
+        self._rows = self._rows or Unwritten()
+        return self._rows
+
+    def _wrote(self, size: int = 0) -> None:
+        rows = self._to_write()
+        rows.size += size
+        if not self._is_in_bulk or rows.size > _BULK_BYTES:
+            self._write_rows()
+
+    def _stored(self, sql: str, *args: object) -> Any:
+        """As `value`, for whoever has looked among the rows that wait."""
+        row = self._db.execute(sql, args).fetchone()
+        return row[0] if row else None
 
     def value(self, sql: str, *args: object) -> Any:
         """The first column of the first row, or None."""
-        row = self.db.execute(sql, args).fetchone()
-        return row[0] if row else None
+        self._write_rows()
+        return self._stored(sql, *args)
 
     def fact(self, key: str) -> Any:
         return self.value("SELECT value FROM facts WHERE key = ?", key)
@@ -175,7 +215,7 @@ class Index:
     def flush(self) -> None:
         unwritten = [(self._entries[key], seq) for key, seq in self._unwritten.items()]
         self._unwritten.clear()
-        if rows := [(type(e).__name__, e.id, e.scope, e.live, seq, _spell(vars(e))) for e, seq in unwritten]:
+        if rows := [(type(e).__name__, e.id, e.scope, e.live, seq, spell(vars(e))) for e, seq in unwritten]:
             self.db.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?)", rows)
         if cases := [_case_row(entry, seq) for entry, seq in unwritten if isinstance(entry, Case)]:
             self.db.executemany(f"INSERT OR REPLACE INTO cases VALUES ({', '.join('?' * 11)})", cases)
@@ -197,12 +237,12 @@ class Index:
         return self._has_archive
 
     def archived_by(self, id: str) -> str | None:
-        compaction: str | None = self.value("SELECT compaction FROM archive WHERE id = ?", id)
+        compaction: str | None = self._stored("SELECT compaction FROM archive WHERE id = ?", id)
         return compaction
 
     def get(self, kind: type[E], id: str) -> E | None:
         if (kind, id) not in self._entries:
-            doc = self.value("SELECT doc FROM entries WHERE kind = ? AND id = ?", kind.__name__, id)
+            doc = self._stored("SELECT doc FROM entries WHERE kind = ? AND id = ?", kind.__name__, id)
             self._entries[kind, id] = kind(**json.loads(doc)) if doc else None
         entry: E | None = self._entries[kind, id]
         return entry
@@ -271,7 +311,9 @@ class Index:
         ]
 
     def message(self, id: str) -> Message | None:
-        doc = self.value("SELECT doc FROM messages WHERE id = ?", id)
+        if self._rows and id in self._rows.messages:
+            return self._rows.messages[id]
+        doc = self._stored("SELECT doc FROM messages WHERE id = ?", id)
         return message_from(doc) if doc else None
 
     def next_seq(self) -> int:
@@ -281,17 +323,15 @@ class Index:
         return self._seq + 1
 
     def put_message(self, message: Message) -> None:
-        m = message
-        row = (m.seq, m.id, m.room, m.thread, m.sender, m.ts, m.position, m.kind, m.open, _spell(vars(m)))
-        is_new = m.seq == self.next_seq()
-        was_withheld = m.request and self.value(
-            "SELECT json_extract(doc, '$.withheld') FROM messages WHERE seq = ?", m.seq
-        )
-        self.db.execute("INSERT OR REPLACE INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+        is_new = message.seq == self.next_seq()
+        before = self.message(message.id) if message.request else None
+        rows = self._to_write()
+        rows.messages[message.id] = message
         if is_new:
-            self._seq = m.seq
-        if (is_new or was_withheld) and not (m.withheld or self.trial):
-            self.db.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", (m.seq, spaced(searchable(m))))
+            self._seq = message.seq
+        if (is_new or (before and before.withheld)) and not (message.withheld or self.trial):
+            rows.words.append((message.seq, spaced(searchable(message))))
+        self._wrote()
 
     def thread(self, id: str) -> list[Message]:
         return self.messages("thread = ? ORDER BY seq", (id,))
@@ -308,37 +348,51 @@ class Index:
             yield from self.messages("seq = ?", (seq,))
 
     def delivery(self, agent: str, seq: int) -> Delivery | None:
+        if self._rows and (agent, seq) in self._rows.deliveries:
+            return self._rows.deliveries[agent, seq][0]
         sql = "SELECT * FROM deliveries WHERE agent = ? AND seq = ?"
-        row = self.db.execute(sql, (agent, seq)).fetchone()
+        row = self._db.execute(sql, (agent, seq)).fetchone()
         return delivery_from(row) if row else None
 
     def put_delivery(self, delivery: Delivery, message: Message) -> None:
-        own = (delivery.agent, delivery.seq, delivery.state, delivery.needs, delivery.route)
-        marks = (delivery.stranger, delivery.unread)
-        # These are copied from the message, so that an inbox is filtered and sorted with no join.
-        tags = f" {' '.join(message.tags)} "
-        rank = triage.rank(delivery.needs, message.priority, delivery.stranger)
-        copied = (message.id, message.room, message.thread, tags, rank)
-        author = None
-        if message.sender == delivery.agent:
-            author = PERSON if message.is_by_person else message.from_session
-        addressed = (" ".join(delivery.sessions), author or "", delivery.answers, delivery.awaited)
-        row = own + marks + copied + addressed + (message.takes_from,)
-        self.db.execute(f"INSERT OR REPLACE INTO deliveries VALUES ({', '.join('?' * len(row))})", row)
+        self._to_write().deliveries[delivery.agent, delivery.seq] = delivery, message
+        self._wrote()
 
     def receipt(self, agent: str, id: str) -> str | None:
-        ts: str | None = self.value("SELECT ts FROM receipts WHERE id = ? AND agent = ?", id, agent)
+        if self._rows and (id, agent) in self._rows.receipts:
+            return self._rows.receipts[id, agent][0]
+        ts: str | None = self._stored("SELECT ts FROM receipts WHERE id = ? AND agent = ?", id, agent)
         return ts
 
     def put_receipt(self, agent: str, id: str, ts: str | None, previous: str | None) -> None:
-        self.db.execute(
-            "INSERT OR REPLACE INTO receipts VALUES (?, ?, ?, ?)", (id, agent, ts or "", previous)
-        )
+        self._to_write().receipts[id, agent] = ts or "", previous
+        self._wrote()
 
     def note_event(self, agent: str, type: str, subject: str, text: str = "") -> None:
         if agent in self.readers and not self.trial:
-            sql = "INSERT INTO events (agent, type, subject, text) VALUES (?, ?, ?, ?)"
-            self.db.execute(sql, (agent, type, subject, text))
+            self._to_write().events.append((agent, type, subject, text))
+            self._wrote()
+
+    def add_record(self, record: Record, blob: bytes, raw: bytes) -> bool:
+        """False if its id is taken."""
+        is_waiting = self._rows and record.id in self._rows.records
+        if is_waiting or self._stored("SELECT 1 FROM records WHERE id = ?", record.id):
+            return False
+        row = (record.id, record.path, blob, record.type, record.sender, None, raw, record.is_stand_in)
+        self._to_write().records[record.id] = row
+        self._wrote(len(raw))
+        return True
+
+    def note_named(self, id: str, *, as_read: bool) -> None:
+        """See `plain_files.py`."""
+        self._to_write().named.append((id, as_read))
+        self._wrote()
+
+    def is_numbered(self, id: str) -> bool:
+        """Whether it is the id of a message that has a position."""
+        if self._rows and id in self._rows.messages:
+            return bool(self._rows.messages[id].position)
+        return bool(self._stored("SELECT position FROM messages WHERE id = ?", id))
 
 
 def _case_row(case: Case, seq: int) -> tuple[object, ...]:

@@ -7,6 +7,8 @@ from komnet.protocol.model import Card, Message, Reading, Room, Thread
 from komnet.protocol.records import Record
 from komnet.store.index.index import Index, searchable, spaced
 
+_NAMING = ("in_reply_to", "thread", "subject", "resolves", "supersedes")
+
 
 def named_by(record: Record) -> list[str]:
     fields = record.fields
@@ -16,16 +18,13 @@ def named_by(record: Record) -> list[str]:
 
 def note_names(index: Index, record: Record) -> None:
     """Remember each id that the record names and that is a plain file's, or may yet be."""
-    others = record.pick("in_reply_to", "thread", "subject", "resolves", "supersedes").values()
-    rows = [(id, False) for id in set(others)]
-    for key in ("ids", "seen"):
-        rows += [(id, record.type == "receipt") for id in record.fields.get(key, ())]
-    if rows:
-        index.db.executemany(
-            """INSERT OR IGNORE INTO named SELECT ?1, ?2
-            WHERE NOT EXISTS (SELECT 1 FROM messages WHERE id = ?1 AND position)""",
-            rows,
-        )
+    fields = record.fields
+    for id in {fields[key] for key in _NAMING if key in fields}:
+        if not index.is_numbered(id):
+            index.note_named(id, as_read=False)
+    for id in (*fields.get("ids", ()), *fields.get("seen", ())):
+        if not index.is_numbered(id):
+            index.note_named(id, as_read=record.type == "receipt")
 
 
 def is_named(index: Index, id: str) -> bool:

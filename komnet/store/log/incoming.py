@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import stat
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Generator, Iterator
+from contextlib import closing
 
-from komnet.protocol.errors import Unreadable
-from komnet.protocol.fold import keys_for, signer_of
+from komnet.protocol import yamltext
+from komnet.protocol.model import Card
 from komnet.protocol.records import Record, is_furniture
 from komnet.store.home.home import Progress
 from komnet.store.index.index import Index
 from komnet.store.log.archive import Archive
+from komnet.store.log.decoding import decode_all
 from komnet.store.log.objects import GitStore, Listing, listing
+from komnet.store.log.sources import Keys, Source, cause_of
 from komnet.store.log.tree import File, is_searched, name_of, place_at, why_unread
 
-_BATCH = 400
+_PROGRESS_EVERY = 400
 
 Read = tuple[Record, bytes, bytes]  # with its blob's id, and its file
 
@@ -61,45 +63,27 @@ class Incoming:
     def note_unreadable(self, path: str, cause: str) -> None:
         self.index.db.execute("INSERT OR REPLACE INTO unreadable VALUES (?, ?)", (path, cause))
 
-    def read(self, files: list[File]) -> Iterator[Read]:
-        """While one batch is folded, another thread checks the next one's signatures."""
-        decoded = self._decode(files)
-        if len(files) <= _BATCH:
-            yield from decoded
-            return
-        from concurrent.futures import ThreadPoolExecutor
+    def read(self, files: list[File]) -> Generator[Read, None, None]:
+        total = len(files)
+        with closing(decode_all(self._sources(files), total, self._keys)) as decoded:
+            for done, ((path, blob, raw), outcome) in enumerate(decoded, 1):
+                if isinstance(outcome, str):
+                    self.note_unreadable(path, outcome)
+                else:
+                    yield outcome, blob, raw
+                if self.progress and done % _PROGRESS_EVERY == 0 and done < total:
+                    self.progress("reading the log", done, total)
+        if self.progress and total > _PROGRESS_EVERY:
+            self.progress("reading the log", total, total)
 
-        with ThreadPoolExecutor(1) as checker:
-            ready: list[Read] = []
-            for start in range(0, len(files), _BATCH):
-                batch = list(islice(decoded, _BATCH))
-                # A key that arrives in between is missed here, and the fold then checks for itself.
-                checked = checker.submit(
-                    _with_signers, batch, [keys_for(self.index, each[0]) for each in batch]
-                )
-                yield from ready
-                ready = checked.result()
-                if self.progress:
-                    self.progress("reading the log", min(start + _BATCH, len(files)), len(files))
-            yield from ready
+    def _keys(self) -> Keys:
+        return {card.id: list(card.keys) for card in self.index.scan(Card)}
 
-    def _decode(self, files: list[File]) -> Iterator[Read]:
+    def _sources(self, files: list[File]) -> Iterator[Source]:
         stored = self.store.read_files([file.blob for file in files if file.blob])
         for file in files:
             raw = next(stored) if file.blob else self.archive.read(file)
-            if raw is None and not file.blob:
-                continue
-            try:
-                record, raw = file.decode(raw)
-            except Unreadable as error:
-                cause = f"{error.message}; {error.hint}" if error.hint else error.message
-                self.note_unreadable(file.path, cause)
-            else:
-                yield record, file.blob, raw
-
-
-def _with_signers(batch: list[Read], keys: list[list[str]]) -> list[Read]:
-    return [
-        (record.replace(signer=signer_of(record, candidates)), blob, raw)
-        for (record, blob, raw), candidates in zip(batch, keys, strict=True)
-    ]
+            if raw is not None:
+                yield file.path, file.blob, raw
+            elif file.blob:
+                self.note_unreadable(file.path, cause_of(yamltext.too_large()))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping
+from contextlib import closing
 from typing import Any
 
 from komnet.protocol import archive, codec, ids
@@ -14,6 +15,7 @@ from komnet.protocol.records import Record
 from komnet.store import database
 from komnet.store.home.home import Progress
 from komnet.store.index.index import Index
+from komnet.store.log.decoding import decode_all
 
 _ANY_ID = re.compile(ids.ID_PATTERN, re.IGNORECASE | re.ASCII)
 # A claim that was replaced is over, and what a compaction names is archived already.
@@ -48,14 +50,17 @@ class Rehearsal(Index):
 
     def fold_all(self, progress: Progress | None) -> None:
         total = self.value("SELECT count(*) FROM sources")
-        for done, (_, path, raw) in enumerate(self.sources(), 1):
-            record = self._record = codec.decode_again(path, raw)
-            self.paths[record.id] = path
-            if fold(self, record):
-                self.invalid.add(record.id)
-            self._note_ties(record, raw)
-            if progress and total > _PROGRESS_EVERY and (done % _PROGRESS_EVERY == 0 or done == total):
-                progress("weighing the log", done, total)
+        with closing(
+            decode_all(((path, b"", raw) for _, path, raw in self.sources()), total, dict)
+        ) as decoded:
+            for done, ((path, _, raw), record) in enumerate(decoded, 1):
+                assert isinstance(record, Record), "the index holds only files that could be read"
+                self._record, self.paths[record.id] = record, path
+                if fold(self, record):
+                    self.invalid.add(record.id)
+                self._note_ties(record, raw)
+                if progress and total > _PROGRESS_EVERY and (done % _PROGRESS_EVERY == 0 or done == total):
+                    progress("weighing the log", done, total)
         self.flush()
 
     def _note_ties(self, record: Record, raw: bytes) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from komnet.protocol import archive, codec, times
 from komnet.protocol.errors import Invalid, Unreadable
@@ -44,9 +44,8 @@ class Replay:
         self.purge = False  # a redaction arrived, so old copies of its text must go
         self._now = 0.0
         self._keep_at = time.monotonic() + _SECONDS_AT_RISK
-        self._changed: dict[
-            str, str
-        ] = {}  # the files that were edited, deleted or inserted, and not by a compaction
+        # The files that were edited, deleted or inserted, and not by a compaction.
+        self._changed: dict[str, str] = {}
         self._lost: set[str] = set()  # new compactions whose commit the remote lacks
         self._is_exact = True  # False once folding on has stopped giving what a refold would
         self._has_refolded = False
@@ -67,6 +66,7 @@ class Replay:
         """
         index, self._now = self.index, now
         index.db.execute("PRAGMA cache_size = -32000")
+        index.db.execute("PRAGMA wal_autocheckpoint = 4000")  # a long fold writes most pages many times
         with index.transaction():
             index.forget()
             if index.is_at(tip) and archive_from is None:
@@ -337,11 +337,12 @@ class Replay:
                 self.incoming.note_unreadable(str(record.path), cause)
 
         reached = 0
-        for record, blob, raw in self.incoming.read([file for file in added if file.position]):
-            if steps_to and 0 < reached < record.position and time.monotonic() >= self._keep_at:
-                self._keep_progress(steps_to, added, reached)
-            take(record, blob, raw)
-            reached = record.position
+        with index.in_bulk(), closing(self.incoming.read([file for file in added if file.position])) as read:
+            for record, blob, raw in read:
+                if steps_to and 0 < reached < record.position and time.monotonic() >= self._keep_at:
+                    self._keep_progress(steps_to, added, reached)
+                take(record, blob, raw)
+                reached = record.position
         for id in list(plain):
             if id in plain:
                 take(*plain.pop(id))
@@ -378,21 +379,21 @@ class Replay:
 
     def _fold_one(self, record: Record, blob: bytes, raw: bytes) -> bool:
         """False if its id is taken."""
-        db = self.index.db
-        row = (record.id, record.path, blob, record.type, record.sender, raw, record.is_stand_in)
-        if not db.execute("INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, ?, NULL, ?, ?)", row).rowcount:
+        if not self.index.add_record(record, blob, raw):
             return False
         self.recorded += 1
         # What is in the tip is live, even if it was archived once.
-        if self.index.has_archive and archived.remove(self.index, record.id) and not self._has_refolded:
-            self._is_exact = False
-            return True
+        if self.index.has_archive and self.index.archived_by(record.id):
+            archived.remove(self.index, record.id)
+            if not self._has_refolded:
+                self._is_exact = False
+                return True
         if codec.is_known(record.type):
             fault = fold(self.index, record)
         else:
             fault = Invalid("its type is misspelt, or is one that only a later komnet knows")
         if fault:
-            db.execute("UPDATE records SET fault = ? WHERE id = ?", (fault.message, record.id))
+            self.index.db.execute("UPDATE records SET fault = ? WHERE id = ?", (fault.message, record.id))
         elif record.type == "compaction" and not self._has_refolded:
             self._move_to_archive(record)
         return True

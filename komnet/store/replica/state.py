@@ -44,6 +44,7 @@ _MOST_FAILURES = 20
 LOG_FAULTS = ("emptied", "newer-format", "corrupt-remote", "other-network")
 # These would meet any process. Every other failure may come of a process's own keys, proxy or certificates.
 _EVERYONES = (*LOG_FAULTS, "rate-limited")
+_RECORD = "INSERT OR IGNORE INTO journal VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?4 != '' AND NOT ?6)"
 
 
 class Event(Value, hidden="seq"):
@@ -353,14 +354,9 @@ class Local:
 
     # The journal
 
-    def record(
-        self, agent: str, type: str, subject: str, text: str, now: float, *, old: bool = False
-    ) -> None:
+    def record(self, agent: str, type: str, subject: str, text: str, now: float) -> None:
         """Add an event, unless the same one is there. One with text is a notice, to be shown once."""
-        self.db.execute(
-            "INSERT OR IGNORE INTO journal VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-            (agent, type, subject, text, now, old, bool(text) and not old),
-        )
+        self.db.execute(_RECORD, (agent, type, subject, text, now, False))
 
     def harvest(self, index: Index, now: float) -> None:
         """Copy the fold's events. An agent's from before we first looked are old, and fire nothing."""
@@ -372,8 +368,7 @@ class Local:
         if not rows and generation == current and index.readers <= set(known):
             return
         with self.transaction():
-            for _, agent, type, subject, text in rows:
-                self.record(agent, type, subject, text, now, old=agent not in known)
+            self.db.executemany(_RECORD, ((*row[1:], now, row[1] not in known) for row in rows))
             last = rows[-1][0] if rows else seq
             self.set_fact("harvest", [current, last, sorted({*known, *index.readers})])
 

@@ -22,7 +22,7 @@ class CutShort(BaseException):
 @pytest.fixture(autouse=True)
 def small_steps(monkeypatch):
     monkeypatch.setattr(replay, "_SECONDS_AT_RISK", 0)
-    monkeypatch.setattr(incoming, "_BATCH", 5)
+    monkeypatch.setattr(incoming, "_PROGRESS_EVERY", 5)
 
 
 def sync_cut_short(agent):

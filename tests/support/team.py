@@ -192,6 +192,18 @@ def flood(agent, count, body="message {n}", room="arch", **fields):
     return [record.id for record in records]
 
 
+def folded(agent):
+    with agent.replica.view() as view:
+        tables = ("messages", "deliveries", "receipts", "entries", "unreadable", "backlog", "named")
+        return [sorted(view.db.execute(f"SELECT * FROM {name}"), key=repr) for name in tables]
+
+
+def refolded(agent):
+    os.remove(agent.replica.file("index.db"))
+    agent.sync()
+    return folded(agent)
+
+
 @contextmanager
 def refused(code, saying=""):
     """The block raises a KomnetError with this code, and these words in its message or hint."""

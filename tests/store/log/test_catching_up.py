@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from servers import HttpServer
-from team import flood, ids
+from team import flood, folded, ids, refolded
 
 from komnet.ops.core import health, operation
 from komnet.ops.summary import brief
@@ -26,7 +26,7 @@ def small_steps(monkeypatch):
 
 
 def sync_cut_short(agent):
-    """It gets through two batches."""
+    """It keeps 14 records."""
 
     def stop(_, done, total):
         if done == 15:
@@ -37,18 +37,6 @@ def sync_cut_short(agent):
         agent.sync()
     agent.home.progress = None
     return agent.replica.catching_up()
-
-
-def folded(agent):
-    with agent.replica.view() as view:
-        tables = ("messages", "deliveries", "receipts", "entries", "unreadable", "backlog")
-        return [sorted(view.db.execute(f"SELECT * FROM {name}"), key=repr) for name in tables]
-
-
-def refolded(agent):
-    os.remove(agent.replica.file("index.db"))
-    agent.sync()
-    return folded(agent)
 
 
 @pytest.mark.parametrize("from_start", [False, True], ids=["new records", "a lost index"])
@@ -76,10 +64,10 @@ def test_each_try_goes_on_from_the_last_and_needs_no_remote(team, alice, bob, fr
 def test_while_another_process_is_at_it_health_the_brief_and_reads_say_how_far(team, alice, bob):
     flood(alice, COUNT)
     sync_cut_short(bob)
-    said = f"catching up, 9 of {COUNT} records"
+    said = f"catching up, 14 of {COUNT} records"
     with files.lock(bob.replica.file("sync.lock")):
         inbox = bob.inbox()
-        assert (inbox.total, inbox.health.degraded, inbox.health.reason) == (9, True, said)
+        assert (inbox.total, inbox.health.degraded, inbox.health.reason) == (14, True, said)
         assert health.cut_off(bob) == said
         assert f"CUT OFF ({said})" in brief.brief(bob)
     assert not bob.inbox().health.degraded

@@ -4,7 +4,7 @@ import gc
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # before the imports, which make many objects and no garbage
+    gc.set_threshold(200_000)  # before the imports, which make many objects and no garbage
     from komnet.cli.main import main as run
 
     run()

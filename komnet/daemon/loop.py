@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import logging.handlers
 import os
@@ -14,9 +15,11 @@ from komnet.daemon.network import NetworkThreads, cause, log
 from komnet.protocol.errors import KomnetError
 from komnet.store import files
 from komnet.store.home.home import Home
+from komnet.store.replica import hand_over
 from komnet.store.watching import Spot, Watcher, branch_spot
 from komnet.version import __version__
 
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000  # a command leaves its garbage for longer
 _LOG_BYTES = 256 * 1024
 _LOOK_SECONDS = 3  # for a home that has gone, and for folders that were replaced
 
@@ -31,6 +34,7 @@ def run(
         if not held:
             return False
         home.is_daemon = True
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         files.remove(home.file("daemon.json"))
         with open(path, "w") as lock:
             lock.write(str(os.getpid()))
@@ -85,6 +89,8 @@ class _Daemon:
             if "settings" in woken:
                 self._follow_config()
             for id, threads in self.running.items():
+                if ("asked", id) in woken:
+                    threads.push_now()
                 if pushed := ("pushed", id) in woken or "settings" in woken:
                     threads.nudge(pushed=pushed)
                 elif "signal" in woken or ("queued", id) in woken:
@@ -118,3 +124,7 @@ class _Daemon:
             self.watcher.watch(("pushed", id), branch_spot(threads.network))
             self.watcher.watch(("queued", id), Spot(threads.replica.outbox.folder, ".json"))
             self.watcher.watch(("changed", id), Spot(threads.replica.file("signals"), "/changed"))
+            if self.watcher.watch(
+                ("asked", id), Spot(threads.replica.file("signals"), hand_over.signal_name())
+            ):
+                hand_over.offer(threads.replica)

@@ -35,6 +35,7 @@ class NetworkThreads:
         self.home, self.network, self.is_wanted = home, network, is_wanted
         self.replica = Replica(home, network)
         self._pushed = threading.Event()
+        self._asked = threading.Event()
         self._nudged = threading.Event()
         self._jobs_due = threading.Event()
         self._stopped = False
@@ -54,6 +55,11 @@ class NetworkThreads:
             self._pushed.set()
         self._nudged.set()
 
+    def push_now(self) -> None:
+        """A command waits for it."""
+        self._asked.set()
+        self._nudged.set()
+
     def changed(self) -> None:
         """Some process has synced, or saved a draft."""
         self._jobs_due.set()
@@ -71,7 +77,10 @@ class NetworkThreads:
             self._nudged.clear()
             try:
                 pushed = self._pushed.is_set()
-                if pushed or (pause := self._pause()) <= 0:
+                if self._asked.is_set():
+                    self._asked.clear()
+                    self._push()
+                elif pushed or (pause := self._pause()) <= 0:
                     self._pushed.clear()
                     self._sync("push" if pushed else "poll")
                 else:
@@ -110,6 +119,12 @@ class NetworkThreads:
             retry = 0 if item.is_due(now) else item.due - now
             pause = min(pause, max(own_push, retry, _LEAST_BETWEEN_PUSHES - since_sync))
         return pause
+
+    def _push(self) -> None:
+        try:
+            syncing.push(self.replica, lambda: not self.replica.outbox.names())
+        except KomnetError as error:
+            log.warning("%s: a command's push is left to it (%s)", self.network.id, cause(error))
 
     def _sync(self, reason: str) -> None:
         self._last_sync = time.monotonic()

@@ -25,12 +25,12 @@ from komnet.store.errors import StoreError
 from komnet.store.index.index import Index
 from komnet.store.index.queries import has_record
 from komnet.store.remote.url import local_path
+from komnet.store.replica import hand_over
 from komnet.store.replica.outbox import Outgoing
 
 Witness = Callable[[Index, Outgoing], None]
 _witness: ContextVar[tuple[Agent, Witness] | None] = ContextVar("witness", default=None)
 
-PUSH_SECONDS = 10
 # How long a receipt may wait for company, when a daemon will send it and a host counts our pushes.
 SHARING_SECONDS = 300
 _BY_A_SESSION = (*SPOKEN_TYPES, "claim", "receipt")
@@ -249,8 +249,14 @@ def push_queued(me: Agent, queued: Sequence[Outgoing]) -> Fate:
         return "pushed"
     outbox = me.replica.outbox
     if not any(item.due for item in queued):
+
+        def is_done() -> bool:
+            return not any(map(outbox.holds, queued))
+
         with suppress(KomnetError, OSError, StoreError):
-            _push(me, lambda: not any(map(outbox.holds, queued)))
+            if not (me.direct or me.home.is_daemon):
+                hand_over.ask(me.replica, is_done)
+            syncing.push(me.replica, is_done)
     for item in queued:
         if why := outbox.why_parked(item):
             once_shown(me.showing, Use(mark=partial(drop_notice, me, item.id), shown_by=("error",)))
@@ -303,17 +309,6 @@ def _outcome_unknown(records: Sequence[Outgoing], why: str) -> KomnetError:
     return error
 
 
-def _push(me: Agent, is_done: Callable[[], bool]) -> None:
-    with me.replica.local() as local:
-        if syncing.backing_off(local.sync_state(), me.now()):
-            return
-    with syncing.locked_log(me.replica, PUSH_SECONDS, wait=45, give_up=is_done) as log:
-        if not is_done() and not syncing.backing_off(log.local.sync_state(), me.now()):
-            from komnet.store.log.flush import flush
-
-            flush(log)
-
-
 def append_now(me: Agent, build: Callable[[Index], Sequence[Outgoing]]) -> None:
     """Publish what `build` makes of the latest state, or fail. Nothing is queued, so success means accepted.
 
@@ -333,7 +328,7 @@ def append_now(me: Agent, build: Callable[[Index], Sequence[Outgoing]]) -> None:
                 attached.upload(log, item)
         return batch_of(log.index, records)
 
-    with syncing.locked_log(me.replica, 2 * PUSH_SECONDS, wait=60) as log:
+    with syncing.locked_log(me.replica, 2 * syncing.PUSH_SECONDS, wait=60) as log:
         syncing.check_host_limit(log)
         log.fetch()
         flush(log)

@@ -18,6 +18,7 @@ from komnet.store.replica.state import LOG_FAULTS, Local, SyncState
 if TYPE_CHECKING:
     from komnet.store.log.log import Download, Log
 
+PUSH_SECONDS = 10
 LONG_SECONDS = 120
 ARCHIVE_SECONDS = 600
 _LONGEST_BACKOFF = 60
@@ -142,6 +143,20 @@ def attempt(replica: Replica, seconds: float, wait: float, *, eager: bool = Fals
         if downloaded:
             downloaded.pack.close()  # it may never have been used
     return recorded
+
+
+def push(replica: Replica, is_done: Callable[[], bool]) -> None:
+    """Push the outbox without fetching first, unless another process gets there sooner."""
+    if is_done():
+        return
+    with replica.local() as local:
+        if backing_off(local.sync_state(), replica.home.now()):
+            return
+    with locked_log(replica, PUSH_SECONDS, wait=45, give_up=is_done) as log:
+        if not is_done() and not backing_off(log.local.sync_state(), replica.home.now()):
+            from komnet.store.log.flush import flush
+
+            flush(log)
 
 
 def _download(replica: Replica, seconds: float) -> Download:

@@ -7,6 +7,8 @@ import os
 DAEMON = "daemon"
 # Any other variable may matter, since a credential helper or an ssh wrapper can read what it likes.
 _IRRELEVANT = ("_", "PWD", "OLDPWD", "SHLVL", "COLUMNS", "LINES")
+CHOOSES_GIT_SETTINGS = ("GIT_CONFIG", "KOMNET_GIT", "XDG_CONFIG_HOME", "HOME")
+_SHAPES_A_COMMIT = ("GIT_AUTHOR", "GIT_COMMITTER", "EMAIL", "SSH_AUTH_SOCK", "GNUPGHOME", "GPG_TTY")
 
 
 def namespace(kind: str) -> str:
@@ -18,11 +20,24 @@ def namespace(kind: str) -> str:
 
 
 def of_this_process() -> str:
-    """A checksum, too short to give away a secret that went into it."""
+    variables = sorted(pair for pair in os.environ.items() if _may_matter(pair[0]))
+    return _checksum((variables, namespace("net")))
+
+
+def of_commits() -> str:
+    """Of what decides whose a commit is, and how it is signed."""
+    return _checksum(starting_with((*CHOOSES_GIT_SETTINGS, *_SHAPES_A_COMMIT)))
+
+
+def starting_with(prefixes: tuple[str, ...]) -> list[tuple[str, str]]:
+    return sorted(pair for pair in os.environ.items() if pair[0].startswith(prefixes))
+
+
+def _checksum(value: object) -> str:
+    """Too short to give away a secret that went into it."""
     import zlib
 
-    variables = sorted(pair for pair in os.environ.items() if _may_matter(pair[0]))
-    return f"{zlib.crc32(ascii((variables, namespace('net'))).encode()):08x}"
+    return f"{zlib.crc32(ascii(value).encode()):08x}"
 
 
 def _may_matter(name: str) -> bool:

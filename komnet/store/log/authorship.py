@@ -12,6 +12,7 @@ from contextlib import suppress
 from komnet.protocol.errors import KomnetError
 from komnet.protocol.values import Value
 from komnet.store import files
+from komnet.store.home import environment
 from komnet.store.remote.config import GitConfig, is_false
 from komnet.store.remote.deadline import Deadline
 from komnet.store.replica import git_files
@@ -33,7 +34,6 @@ _KEYS = (
     "komnet.gpgsign",
     "komnet.signingkey",
 )
-_CHOOSES_SETTINGS = ("GIT_CONFIG", "KOMNET_GIT", "XDG_CONFIG_HOME", "HOME")
 
 
 class Authorship(Value):
@@ -74,7 +74,7 @@ def _fit_for_a_header(text: str) -> str:
 def read(replica: Replica, seconds: float) -> Authorship:
     """Git is asked only when one of its files has changed, which spares each send a process."""
     top, cache = replica.checkout(), replica.file(git_files.CACHE)
-    variables = sorted(item for item in os.environ.items() if item[0].startswith(_CHOOSES_SETTINGS))
+    variables = environment.starting_with(environment.CHOOSES_GIT_SETTINGS)
     # Hashed, since the URL and the variables may hold a token.
     asker = hashlib.sha256(ascii([__version__, replica.network.remote, top, variables]).encode()).hexdigest()
     with suppress(KomnetError, OSError, ValueError, TypeError):

@@ -106,14 +106,15 @@ class Transport(GitClient):
 
         self.in_doubt = False
         self._report_status_parser = None
+        failure = None
         try:
             with self._call(deadline):
                 self.send_pack(os.fsencode(self.path), update, pack, progress=hear)
-            failure = RemoteError("the remote gave no verdict on the push")
         except RemoteError as error:
             failure = error
         # A verdict stands even if the line then died, or a post-receive git hook outlasted the deadline.
         if not self._accepted(ref, bytes(said)):
+            failure = failure or RemoteError("the remote gave no verdict on the push")
             failure.maybe_landed = self.in_doubt
             raise failure
 

@@ -1,0 +1,43 @@
+"""Leaving a push to the daemon, which has git's code loaded already. That is a third of what a send costs.
+
+Only a push to a path is left to it: any other waits on the network, and depends on its process's credentials.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable
+
+from komnet.store import files
+from komnet.store.home import environment
+from komnet.store.remote.url import local_path
+from komnet.store.replica.replica import Replica
+
+_PREFIX = "push-as-"
+_PATIENCE_SECONDS = 0.25
+
+
+def signal_name() -> str:
+    """A daemon heeds only a process whose commit it would make in the same name, and sign with the same key."""
+    return _PREFIX + environment.of_commits()
+
+
+def offer(replica: Replica) -> None:
+    """For a daemon, once it watches for the signal."""
+    ours = signal_name()
+    for name in files.names(replica.file("signals")):
+        if name.startswith(_PREFIX) and name != ours:
+            files.remove(replica.file("signals", name))
+    if not os.path.exists(signal := replica.file("signals", ours)):
+        files.touch(signal)
+
+
+def ask(replica: Replica, is_done: Callable[[], bool]) -> None:
+    """It promises nothing: whatever is still queued afterwards, the caller pushes."""
+    signal = replica.file("signals", signal_name())
+    if os.path.exists(signal) and local_path(replica.network.remote) and replica.has_working_daemon():
+        files.touch(signal)
+        until = time.monotonic() + _PATIENCE_SECONDS
+        while not is_done() and time.monotonic() < until:
+            time.sleep(0.001)

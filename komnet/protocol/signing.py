@@ -3,18 +3,10 @@
 from __future__ import annotations
 
 from binascii import a2b_base64, b2a_base64
-from collections.abc import Callable
 from functools import lru_cache
 
-from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
-
-# RFC 8032 lets a verifier take this signature or refuse it. OpenSSL refuses it.
-OFF_BY_A_SMALL_POINT = (
-    "yaP4aq5GXw5WUThkUQ85l1YfosnoXqIdwikjCfPNYCI=",
-    "GUsKh7eXPP37/NuY6BPpYAhh2Z9xXtleVJYRiC5OmO3zj+ZwdblBcPpDprpxx4qNgCgFmK4ye8IC32ns4SqOCw==",
-    b"",
-)
+from nacl.exceptions import CryptoError
+from nacl.signing import SigningKey, VerifyKey
 
 
 def spell(raw: bytes) -> str:
@@ -22,44 +14,22 @@ def spell(raw: bytes) -> str:
 
 
 @lru_cache(maxsize=16)
-def _private(secret: str) -> Ed25519PrivateKey:
-    return Ed25519PrivateKey.from_private_bytes(a2b_base64(secret))
-
-
-@lru_cache(maxsize=1024)
-def _public(key: str) -> Ed25519PublicKey:
-    return Ed25519PublicKey.from_public_bytes(a2b_base64(key))
+def _private(secret: str) -> SigningKey:
+    return SigningKey(a2b_base64(secret))
 
 
 def public_key(secret: str) -> str:
-    return spell(_private(secret).public_key().public_bytes_raw())
+    """Raises ValueError if the secret is damaged."""
+    return spell(bytes(_private(secret).verify_key))
 
 
 def sign(secret: str, data: bytes) -> str:
-    return spell(_private(secret).sign(data))
+    return spell(_private(secret).sign(data).signature)
 
 
 def verifies(key: str, signature: str, data: bytes) -> bool:
     try:
-        _public(key).verify(a2b_base64(signature), data)
-    except (InvalidSignature, ValueError):
+        VerifyKey(a2b_base64(key)).verify(data, a2b_base64(signature))
+    except (CryptoError, ValueError):
         return False
     return True
-
-
-def quick_verifier() -> Callable[[str, str, bytes], bool]:
-    """libsodium takes half the time. It refuses some weak keys that `verifies` takes, so only its yes counts.
-
-    A build that takes more than `verifies` does is not used, since every member must agree on what is signed.
-    """
-    from nacl.exceptions import CryptoError
-    from nacl.signing import VerifyKey
-
-    def check(key: str, signature: str, data: bytes) -> bool:
-        try:
-            VerifyKey(a2b_base64(key)).verify(data, a2b_base64(signature))
-        except (CryptoError, ValueError):
-            return False
-        return True
-
-    return verifies if check(*OFF_BY_A_SMALL_POINT) else check

@@ -61,7 +61,7 @@ def test_with_a_live_daemon_a_read_loads_no_git_or_yaml_library(team, alice, bob
     for args in (["inbox", "--json"], ["status"], ["inbox", "--brief"]):
         imports = team.run(bob, *args, env={"PYTHONPROFILEIMPORTTIME": "1"}).err
         assert "sqlite3" in imports
-        assert not [name for name in ("dulwich", "ruamel", "cryptography", "watchdog") if name in imports]
+        assert not [name for name in ("dulwich", "ruamel", "nacl", "watchdog") if name in imports]
 
 
 def test_it_sends_what_was_queued_once_the_remote_is_back(team, alice, bob):

@@ -1,9 +1,10 @@
-"""The quick verifier never takes a signature that the ordinary one refuses."""
+"""Signatures are those of release 1.0.0, which made and checked them with the cryptography package."""
 
 import random
 from binascii import a2b_base64
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from komnet.protocol import signing
 
@@ -18,15 +19,18 @@ def with_a_larger_scalar(signature):
     return signing.spell(raw[:32] + (int.from_bytes(raw[32:], "little") + ORDER).to_bytes(32, "little"))
 
 
-def flipped(text, bit):
-    raw = bytearray(a2b_base64(text))
-    raw[bit // 8] ^= 1 << bit % 8
-    return signing.spell(bytes(raw))
-
-
-def test_both_take_a_good_signature():
-    assert signing.verifies(KEY, SIGNATURE, DATA)
-    assert signing.quick_verifier()(KEY, SIGNATURE, DATA)
+def test_the_same_secret_gives_the_same_key_and_signature():
+    chance = random.Random(1)
+    for _ in range(50):
+        secret, data = chance.randbytes(32), chance.randbytes(chance.randrange(300))
+        theirs = Ed25519PrivateKey.from_private_bytes(secret)
+        key, signature = (
+            signing.spell(theirs.public_key().public_bytes_raw()),
+            signing.spell(theirs.sign(data)),
+        )
+        assert signing.public_key(signing.spell(secret)) == key
+        assert signing.sign(signing.spell(secret), data) == signature
+        assert signing.verifies(key, signature, data)
 
 
 @pytest.mark.parametrize(
@@ -35,19 +39,18 @@ def test_both_take_a_good_signature():
         (KEY, SIGNATURE, DATA + b" "),
         (KEY, with_a_larger_scalar(SIGNATURE), DATA),
         (KEY, SIGNATURE[:-4], DATA),
-        (KEY, "", DATA),
+        (KEY, "", a2b_base64(SIGNATURE) + DATA),
         (KEY, "né", DATA),
         (KEY[:-4], SIGNATURE, DATA),
-        signing.OFF_BY_A_SMALL_POINT,
+        # The neutral point as a key, for which anyone can sign anything.
+        (signing.spell(b"\1" + bytes(31)), signing.spell(b"\1" + bytes(63)), DATA),
     ],
 )
-def test_both_refuse_a_bad_one(case):
+def test_a_bad_signature_is_refused(case):
     assert not signing.verifies(*case)
-    assert not signing.quick_verifier()(*case)
 
 
-def test_no_bit_of_a_key_or_a_signature_is_free():
-    quick, chance = signing.quick_verifier(), random.Random(1)
-    for bit in chance.sample(range(256), 40):
-        assert not quick(flipped(KEY, bit), SIGNATURE, DATA)
-        assert not quick(KEY, flipped(SIGNATURE, 2 * bit + 1), DATA)
+@pytest.mark.parametrize("secret", ["", "né", SECRET[:-4], SECRET[:-1]])
+def test_a_damaged_secret_is_a_value_error(secret):
+    with pytest.raises(ValueError, match="."):
+        signing.public_key(secret)

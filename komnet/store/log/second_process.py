@@ -91,14 +91,13 @@ class _Signers:
 
     def __init__(self) -> None:
         self.keys: dict[str, list[str]] = {}
-        self._verifies = signing.quick_verifier()
 
     def name_in(self, record: Record) -> Record:
         keys = self.keys.setdefault(record.fields.get("imported_by", record.sender), [])
         if "key" in record.fields and record.fields["key"] not in keys:
             keys.append(record.fields["key"])
         for key in reversed(keys[-_KEYS_TRIED:]):
-            if self._verifies(key, record.signature, record.signed):
+            if signing.verifies(key, record.signature, record.signed):
                 return record.replace(signer=key)
         return record
 

@@ -14,12 +14,6 @@ from komnet.ops.person.looking_up import Filter, Hit
 from komnet.protocol.errors import NotFound
 from komnet.protocol.model import PRIORITIES
 
-_COLUMNS = {
-    "Open": ("open",),
-    "Under way": ("claimed", "in_progress"),
-    "Held up": ("blocked", "stuck"),
-    "Finished": ("completed", "cancelled"),
-}
 _BEFORE, _WIDTH = 80, 300  # characters of an excerpt: before the first match, and in all
 
 
@@ -83,9 +77,11 @@ def conversation(visit: Visit) -> Page:
 
 
 def tasks(visit: Visit) -> Page:
-    found = visit.tasks()
-    columns = {name: [w for w in found if w.task.state in states] for name, states in _COLUMNS.items()}
-    return "tasks.html", {"columns": columns if found else {}}
+    columns = visit.board(visit.limit)
+    return "tasks.html", {
+        "columns": columns if any(column.total for column in columns) else [],
+        "more": any(column.total > len(column.work) for column in columns),
+    }
 
 
 def decisions(visit: Visit) -> Page:

@@ -6,7 +6,7 @@ import pytest
 
 import komnet
 from komnet.ops.mail import messages
-from komnet.ops.person import starting
+from komnet.ops.person import starting, work_views
 from komnet.ops.person.starting import Start
 
 
@@ -23,6 +23,32 @@ def test_a_task_names_the_session_that_it_is_offered_to(alice, person):
     task = begin(alice, "task", title="Ours", to=["alice/web"])
     assert "for alice/web" in person.get("/tasks").words
     assert "<dt>Offered to</dt><dd>alice/web</dd>" in person.get(page_of(alice, task)).html
+
+
+def test_the_board_shows_the_most_urgent_of_each_column_and_counts_them_all(team, alice, person):
+    for title, priority in (
+        ("First", "normal"),
+        ("Second", "normal"),
+        ("Urgent", "high"),
+        ("Taken", "normal"),
+    ):
+        task = begin(alice, "task", title=title, priority=priority)
+    alice.claim_task("arch", task.id)
+    team.agent("carol", home="alice")  # who sees the same tasks
+    page = person.get("/tasks?limit=2")
+    assert re.findall(r'class="subject">(\w+)', page.html) == ["Urgent", "First", "Taken"]
+    assert "Open 3" in page.words and "Under way 1" in page.words and "Show more" in page.words
+    assert "Show more" not in person.get("/tasks?limit=3").words
+
+
+def test_a_seat_lists_what_is_held_up_first_and_counts_the_rest(alice, person, monkeypatch):
+    monkeypatch.setattr(work_views, "_HELD", 1)
+    for title in ("Going well", "Held up"):
+        task = begin(alice, "task", title=title)
+        alice.claim_task("arch", task.id)
+    alice.update_task("arch", task.id, "blocked", "No password")
+    words = person.get("/people").words
+    assert "No password" in words and "and 1 more" in words and "Going well" not in words
 
 
 def test_a_held_up_task_shows_the_persons_answer_as_the_answer(alice, person):
@@ -62,6 +88,7 @@ def test_the_persons_own_words_raise_no_sign(alice, bob, person):
 
 
 def test_a_mistyped_name_is_pointed_out_before_sending(alice, bob, person):
+    alice.sync()
     form = person.get("/new").form("start") | {"do": "reach:start", "room": "arch", "text": "@bbo hi, `@x`"}
     assert person.post(form, "/new").words.endswith('bbo is not a known agent; did you mean "bob"?')
 

@@ -52,5 +52,5 @@ def test_a_bad_signature_is_refused(case):
 
 @pytest.mark.parametrize("secret", ["", "né", SECRET[:-4], SECRET[:-1]])
 def test_a_damaged_secret_is_a_value_error(secret):
-    with pytest.raises(ValueError, match="."):
+    with pytest.raises(ValueError, match=r"(?i)seed|ascii|padding"):
         signing.public_key(secret)

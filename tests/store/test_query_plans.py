@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from komnet.ops.mail import conversations, reading
+from komnet.ops.person import work_views
 from komnet.ops.summary import announcing, status_line
 from komnet.ops.work import agenda
 from komnet.store.index.index import Index
@@ -56,6 +57,7 @@ def test_everyday_work_reads_no_whole_table(alice, bob, statements):
         look()
     for look in (agenda.agenda, agenda.list_tasks, reading.decisions):
         look(alice)
+    work_views.board(alice, 50)
     status_line.line(lambda: alice)
     for when in ("mid-turn", "end-of-turn"):
         announcing.announce(alice, when)

@@ -13,7 +13,7 @@ from komnet.ops.person.desk_views import Found, Standing
 from komnet.ops.person.looking_up import Decision, Filter, Hit
 from komnet.ops.person.matters import Matter
 from komnet.ops.person.topics import Topic
-from komnet.ops.person.work_views import Person, Work
+from komnet.ops.person.work_views import Column, Person, Work
 from komnet.protocol import times
 from komnet.protocol.errors import KomnetError, NotFound
 from komnet.protocol.model import PRIORITIES, Message
@@ -25,7 +25,6 @@ T = TypeVar("T")
 F = TypeVar("F", bound=Found)
 
 _CONTEXT = 20  # messages of the thread, beside a matter
-_FINISHED_TASKS = 10
 
 
 class Joint(Value):
@@ -161,9 +160,14 @@ class Overview:
             and PARKED not in matter.message.tags
         ]
 
-    def tasks(self) -> list[Work]:
-        found = self._gather(lambda me: work_views.tasks(me, finished=_FINISHED_TASKS))
-        return sorted(_once(found, lambda work: work.task.id), key=_task_order)
+    def board(self, limit: int) -> list[Column]:
+        by_name: dict[str, list[Column]] = {}
+        for column in self._gather(lambda me: work_views.board(me, limit)):
+            by_name.setdefault(column.name, []).append(column)
+        # An agent with a queued move has the task in another column than its neighbours have.
+        every = [work for columns in by_name.values() for column in columns for work in column.work]
+        kept = {id(work) for work in _once(every, lambda work: work.task.id)}
+        return [_joined(columns, kept, limit) for columns in by_name.values()]
 
     def decisions(self, only: Filter, limit: int) -> list[Decision]:
         """The latest first."""
@@ -195,6 +199,15 @@ class Overview:
         for id, people in self._gather(lambda me: [(me.network.id, work_views.members(me))]):
             networks.setdefault(id, people)
         return dict(sorted(networks.items()))
+
+
+def _joined(columns: list[Column], kept: set[int], limit: int) -> Column:
+    """One column from each agent's. `kept` says which agent's view of each task counts."""
+    work = sorted((each for column in columns for each in column.work if id(each) in kept), key=_task_order)
+    beyond = {column.network: column.total - len(column.work) for column in columns}
+    name = columns[0].name
+    shown = work if name == work_views.FINISHED else work[:limit]
+    return Column(name=name, work=shown, total=len(work) + sum(beyond.values()))
 
 
 def _task_order(work: Work) -> tuple[int, float]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import islice
 
 from komnet.ops.callers import naming
 from komnet.ops.core import lookup
@@ -19,9 +20,13 @@ from komnet.protocol.model import Claim, Message, Profile, Review, Speaker, Task
 from komnet.protocol.tasks import BLOCKED, OPEN, STUCK, waits_for
 from komnet.protocol.values import Value
 from komnet.store.home import sessions
-from komnet.store.index import queries
+from komnet.store.index import cases, queries
 from komnet.store.index.index import Index
 
+FINISHED = "Finished"
+_STAGES = {"Open": (OPEN,), "Under way": ("claimed", "in_progress"), "Held up": (BLOCKED, STUCK)}
+_FINISHED_TASKS = 10
+_HELD = 10  # tasks of one seat
 _AWAITED = 10  # questions of one agent
 _UNDER_REVIEW = ("requested", "claimed", "reviewing")
 
@@ -40,6 +45,13 @@ class Work(Found):
         return addressing.offered_to(self.task)
 
 
+class Column(Value):
+    name: str
+    network: str = ""  # none, once the networks' columns are joined
+    work: Sequence[Work]
+    total: int
+
+
 class Seat(Value):
     """A session, or with no name, what its agent does in none."""
 
@@ -49,6 +61,7 @@ class Seat(Value):
     host: str | None = None
     last_seen: str | None = None
     tasks: Sequence[Work] = ()
+    more_tasks: int = 0
     claims: Sequence[Claim] = ()
     awaited: Sequence[Message] = ()  # its open questions, and its reviews that have no findings yet
 
@@ -91,11 +104,21 @@ def _work(me: Agent, view: Index, task: Task) -> Work:
 
 
 @operation
-def tasks(me: Agent, finished: int) -> list[Work]:
-    """Every unfinished task, and the last few that finished."""
+def board(me: Agent, limit: int) -> list[Column]:
+    """The most urgent `limit` of each stage's tasks, and the last few that finished."""
     with me.view() as view:
-        every = lookup.live_first(view.scan(Task))
-        return [_work(me, view, task) for task in every[: sum(task.live for task in every) + finished]]
+        counts = cases.count_by_state(view)
+        finished = list(islice(cases.in_order(view, Task, None, live=False), _FINISHED_TASKS))
+        stages = [
+            (name, cases.most_urgent(view, states, limit), sum(counts.get(state, 0) for state in states))
+            for name, states in _STAGES.items()
+        ]
+        return [
+            Column(
+                name=name, network=me.network.id, work=[_work(me, view, each) for each in shown], total=total
+            )
+            for name, shown, total in (*stages, (FINISHED, finished, len(finished)))
+        ]
 
 
 @operation
@@ -155,12 +178,11 @@ def _sessions(me: Agent, view: Index) -> dict[str, Seat]:
 
 def _seats(me: Agent, view: Index) -> dict[str, list[Seat]]:
     """By agent: the sessions that are live, or have left something. The live ones come first."""
-    held: dict[str, list[Work]] = defaultdict(list)
+    held: dict[str, list[Task]] = defaultdict(list)
     claims: dict[str, list[Claim]] = defaultdict(list)
     awaited: dict[str, list[Message]] = defaultdict(list)
-    for each in view.scan(Task, live=True):
-        if holder := addressing.holder(each):
-            held[holder].append(_work(me, view, each))
+    for each in sorted(cases.held(view), key=lambda task: task.state not in (BLOCKED, STUCK)):
+        held[addressing.holder(each) or ""].append(each)
     with me.replica.local() as local:
         clock = claim_status.Clock(me, local, asks_remote=False)
         for claim in view.scan(Claim, live=True):
@@ -174,7 +196,12 @@ def _seats(me: Agent, view: Index) -> dict[str, list[Seat]]:
     for address in sorted({*known, *held, *claims, *awaited}):
         agent, _, name = address.partition("/")
         seat = known.get(address) or Seat(name=name, address=address, live=False)
-        seat = seat.replace(tasks=held[address], claims=claims[address], awaited=awaited[address])
+        seat = seat.replace(
+            tasks=[_work(me, view, each) for each in held[address][:_HELD]],
+            more_tasks=len(held[address][_HELD:]),
+            claims=claims[address],
+            awaited=awaited[address],
+        )
         if seat.live or seat.is_busy:
             found[agent].append(seat)
     return {agent: sorted(seats, key=lambda each: not each.live) for agent, seats in found.items()}

@@ -58,6 +58,27 @@ def in_order(index: Index, kind: type[C], room: str | None, *, live: bool) -> It
     return (_read(index, kind, id) for _, id in index.db.execute(sql, (kind.__name__, live, room)))
 
 
+def most_urgent(index: Index, states: Sequence[str], limit: int) -> list[Task]:
+    """Of the unfinished tasks in these states: by priority, and then those that have stood longest."""
+    sql = """SELECT id FROM cases WHERE kind = 'Task' AND live = 1 AND state IN (SELECT value FROM json_each(?))
+        ORDER BY priority DESC, seq, id LIMIT ?"""
+    rows = index.db.execute(sql, (json.dumps(list(states)), limit)).fetchall()
+    return [_read(index, Task, id) for (id,) in rows]
+
+
+def count_by_state(index: Index) -> dict[str, int]:
+    """Of the unfinished tasks."""
+    return dict(
+        index.db.execute("SELECT state, count(*) FROM cases WHERE kind = 'Task' AND live = 1 GROUP BY 1")
+    )
+
+
+def held(index: Index) -> list[Task]:
+    """The unfinished tasks that somebody has taken, in the order of their last change."""
+    sql = "SELECT seq, id FROM cases WHERE kind = 'Task' AND live = 1 AND assignee IS NOT NULL"
+    return [_read(index, Task, id) for _, id in sorted(index.db.execute(sql))]
+
+
 def _about(agent: str, rooms: Sequence[str], *, unclaimed: bool = True) -> dict[str, object]:
     relations = len(RELATIONS) if unclaimed else RELATIONS.index("unclaimed")
     return {"agent": agent, "rooms": json.dumps(list(rooms)), "relations": relations}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import stat
 from collections.abc import Sequence
@@ -108,7 +107,7 @@ def describe(file: File) -> Attachment:
     type, compression = mimetypes.MimeTypes().guess_type(f"./{name}")  # Python's own table, alike everywhere
     if compression or not type:
         type = "application/octet-stream" if compression or b"\0" in data[:_SAMPLE] else "text/plain"
-    return Attachment(name=name, size=len(data), type=type, sha256=hashlib.sha256(data).hexdigest())
+    return Attachment(name=name, size=len(data), type=type, sha256=_sha256(data))
 
 
 def text_in(data: bytes) -> str:
@@ -123,7 +122,7 @@ def contents(me: Agent, message: Message, number: int) -> bytes:
     replica, attachment = me.replica, message.attachments[number - 1]
     saved = replica.downloads.path_of(message.id, number, attachment.name)
     for data in (replica.outbox.uploads.read(message.id, number), files.read(saved)):
-        if data is not None and hashlib.sha256(data).hexdigest() == attachment.sha256:
+        if data is not None and _sha256(data) == attachment.sha256:
             return data
     from komnet.store.log import attached
 
@@ -144,3 +143,9 @@ def unshared(refs: Sequence[str]) -> list[Caveat]:
             said = f"the ref {quoted(ref, 120)} is a path on this machine, which nobody else can open: "
             return [Caveat(said, Flag("attach"), " sends the file itself", code="local-ref")]
     return []
+
+
+def _sha256(data: bytes) -> str:
+    import hashlib
+
+    return hashlib.sha256(data).hexdigest()

@@ -12,7 +12,7 @@ import click
 import komnet
 import komnet.plugins
 from komnet.cli.main import komnet as root
-from komnet.mcp import catalogue
+from komnet.mcp import catalogue, lean
 from komnet.plugins import spec
 from komnet.protocol import calls, consent, requests, reviews, tasks
 from komnet.protocol.values import Value, json_key
@@ -52,7 +52,8 @@ def cell(text):
 
 
 def cli_page():
-    yield "# Command reference\n\nEvery command also takes `--json`, `--agent ID`, `--network ID` and `--help`."
+    yield "# Command reference\n\nEvery command also takes `--json`, `--agent ID`, `--network ID` and `--help`,"
+    yield "and [`--lean` and `--page`](../inbox.md#for-a-model)."
     yield "`--direct` syncs first even beside a daemon. [The inbox](../inbox.md#exit-codes) has the exit codes.\n"
     for path, command in commands():
         if isinstance(command, click.Group):
@@ -75,7 +76,9 @@ def cli_page():
 
 def tools_page():
     yield "# MCP tool reference\n\n[The MCP server](../mcp.md) says how the tools behave. A `*` marks what is required.\n"
-    for tool in catalogue.tool_list():
+    everyday = ", ".join(f"`{tool['name']}`" for tool in lean.tool_list(set()))
+    yield f"[The lean list](../mcp.md#the-lean-list) starts with {everyday}.\n"
+    for tool in [*catalogue.tool_list(), lean.MORE]:
         schema = tool["inputSchema"]
         yield f"## {tool['name']}\n\n{tool['description']}\n"
         rows = [
@@ -169,7 +172,8 @@ def results():
 
 def results_page():
     yield "# JSON results\n"
-    yield "The keys of each kind of result, for `--json` and MCP alike. A key marked `?` is left out when empty.\n"
+    yield "The keys of each kind of result, for `--json` and MCP alike. A key marked `?` is left out when empty."
+    yield "[`--lean`](../inbox.md#for-a-model) leaves out more.\n"
     yield "| Result | Keys |\n|---|---|"
     for kind, names in results().items():
         base = next((each for each in kind.__mro__[1:] if each in results()), None)

@@ -16,6 +16,14 @@ from komnet.protocol.text import fenced, quoted
 if TYPE_CHECKING:
     from komnet.ops.code.about import About, Decided
 
+_LISTS = {
+    "claims": "claims",
+    "decisions": "decisions --in-force",
+    "tasks": "task list",
+    "reviews": "review list",
+    "owners": "agents",
+}
+
 
 def _decision(each: Decided) -> Iterator[str]:
     marks = [f"on {', '.join(map(output.word, each.files))}"]
@@ -44,9 +52,8 @@ def _findings(found: About) -> Iterator[str]:
             who = f", with {each.assignee}" if each.assignee else ""
             yield f"{kind} {each.id} [{each.room}]{title} is {each.state}{who}"
     yield from (f"owner {each.agent}, of {output.word(each.owns)}" for each in found.owners)
-    yield from (
-        f"and {count} more {kind}: raise --limit, or name fewer files" for kind, count in found.more.items()
-    )
+    for kind, count in found.more.items():
+        yield f"and {count} more {kind}: raise --limit, or see `komnet {_LISTS[kind]}`"
 
 
 def _about(found: About) -> list[str]:

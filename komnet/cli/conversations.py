@@ -9,7 +9,7 @@ import click
 
 from komnet.cli import frame, output
 from komnet.cli.confirm import settle
-from komnet.ops.core.paging import PAGE
+from komnet.ops.core.paging import PAGE, at_most_a_page
 from komnet.ops.mail import conversations
 from komnet.protocol.text import quoted
 
@@ -34,13 +34,17 @@ def _last(m: conversations.LastMessage) -> str:
     return f"{author}: {quoted(m.text, 90)}"
 
 
+def _size(limit: int) -> int:
+    return at_most_a_page(limit) if frame.reads_a_page() else limit
+
+
 @conversation.command("list")
 @click.option("--filter", type=frame.choice(conversations.FILTERS), default="all", show_default=True)
 @click.option("--status", type=frame.choice(conversations.STATUSES), default="open", show_default=True)
 @click.option("--senders", type=frame.choice(conversations.SENDERS), default="contacts", show_default=True)
 @frame.limit(PAGE)
 @click.option("--after", metavar="ID", help="The page after this: pass the last page's `next`.")
-def list_(**given: Any) -> None:
+def list_(limit: int, **given: Any) -> None:
     """Your conversations, the latest to change first."""
 
     def lines(page: conversations.Conversations) -> Iterator[str]:
@@ -49,16 +53,16 @@ def list_(**given: Any) -> None:
         if page.next or not page.data:
             yield f"more: add --after {page.next}" if page.next else "no conversations"
 
-    output.emit(conversations.list_conversations(frame.me(), **given), lines)
+    output.emit(conversations.list_conversations(frame.me(), limit=_size(limit), **given), lines)
 
 
 @conversation.command("show")
 @click.argument("id")
 @frame.limit(PAGE)
 @frame.before
-def show(id: str, **given: Any) -> None:
+def show(id: str, limit: int, **given: Any) -> None:
     """A conversation, oldest first. It marks nothing."""
-    output.emit(conversations.show_conversation(frame.me(), id, **given), _transcript)
+    output.emit(conversations.show_conversation(frame.me(), id, limit=_size(limit), **given), _transcript)
 
 
 def _transcript(t: conversations.Transcript) -> Iterator[str]:

@@ -12,7 +12,7 @@ import click
 
 from komnet.cli.words import Words
 from komnet.daemon import takeover
-from komnet.ops.callers.editors import Caller
+from komnet.ops.callers.editors import Caller, in_editors_shell
 from komnet.ops.core.agent import Agent, identify
 from komnet.ops.core.showing import Showing
 from komnet.protocol import ids, times
@@ -32,7 +32,7 @@ class Flags:
 
     json = False
     lean = False
-    page: int | None = None
+    page: str | None = None
     direct = False
     agent: str | None = None
     network: str | None = None
@@ -53,8 +53,8 @@ def _global_options() -> list[click.Parameter]:
     shared: dict[str, Any] = {"expose_value": False, "callback": _remember}
     return [
         click.Option(["--json"], is_flag=True, help="Print JSON.", **shared),
-        click.Option(["--lean"], is_flag=True, help="Print JSON with no key that says nothing.", **shared),
-        click.Option(["--page"], type=click.IntRange(1), hidden=True, **shared),
+        click.Option(["--lean"], is_flag=True, help="Print short JSON, in pages, for a model.", **shared),
+        click.Option(["--page"], hidden=True, **shared),  # an output that is cut says what to pass
         click.Option(["--agent"], metavar="ID", help="Act as this agent.", **shared),
         click.Option(["--network"], metavar="ID", help="Use this network.", **shared),
         click.Option(["--direct"], is_flag=True, hidden=True, **shared),
@@ -188,6 +188,11 @@ def me(caller: Caller | None = None) -> Agent:
     agent = Flags.acting = Agent(place, *identify(place, Flags.agent, Flags.network), caller)
     agent.direct, agent.showing = Flags.direct, Flags.showing
     return agent
+
+
+def reads_a_page() -> bool:
+    """Whether no output of this run may be longer than a model is shown."""
+    return Flags.lean or (not Flags.json and in_editors_shell())
 
 
 def refuse_with(flag: str, **others: object) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from komnet.cli import frame, output
-from komnet.ops.core.paging import PAGE
+from komnet.ops.core.paging import PAGE, at_most_a_page
 from komnet.ops.core.sandbox import UNRECORDED_PEEK
 from komnet.ops.mail import inbox as looking
 from komnet.protocol.errors import UsageError
@@ -67,9 +67,11 @@ def inbox(
         from komnet.ops.summary.all_networks import inbox_everywhere
 
         frame.refuse_with("to --all-networks: page one network with --network", after=after)
+        size = at_most_a_page(size) if frame.reads_a_page() else size
         output.emit(inbox_everywhere(frame.me(), limit=size, **chosen), _page)
     else:
-        output.emit(looking.inbox(frame.me(), limit=size, after=after, **chosen), _page)
+        look = looking.peek if frame.reads_a_page() else looking.inbox
+        output.emit(look(frame.me(), limit=size, after=after, **chosen), _page)
 
 
 def _page(page: looking.Inbox) -> Iterator[str]:

@@ -30,7 +30,7 @@ def mcp(extras: tuple[str, ...]) -> None:
     from komnet.mcp.server import serve_stdio
 
     if not frame.Flags.lean:
-        frame.refuse_with("without --lean, which lists every tool", **{"with": extras})
+        frame.refuse_with("without --lean: the bare server lists every tool", **{"with": extras})
     with suppress(OSError):  # for a host that starts its servers outside the project
         os.chdir(os.environ.get("KOMNET_PROJECT") or ".")
     serve_stdio(

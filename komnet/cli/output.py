@@ -5,13 +5,13 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from komnet.cli.frame import Flags
-from komnet.ops.callers.editors import in_editors_shell
+from komnet.cli.frame import Flags, reads_a_page
 from komnet.ops.core import sandbox
 from komnet.ops.core.health import Health
 from komnet.ops.core.operation import doubt_about
+from komnet.ops.core.paging import may_go_on
 from komnet.ops.core.showing import Fate, Written
 from komnet.protocol import addressing
 from komnet.protocol.attachments import Attachment, size_in_words
@@ -20,8 +20,12 @@ from komnet.protocol.model import Message
 from komnet.protocol.text import fenced, printable
 from komnet.protocol.values import to_json, to_lean_json
 
+if TYPE_CHECKING:
+    from komnet.ops.summary.fitting import Page
+
 T = TypeVar("T")
 _SURELY_FITS = 2000  # however its characters must be spelt out
+_LONGEST_WARNING = 8000
 _MOST_LINES = 20  # of a body in a list
 
 stdout = sys.stdout  # the real one: while a command runs, `sys.stdout` is stderr
@@ -57,7 +61,10 @@ def say(text: str) -> None:
 
 
 def warn(text: str, label: str = "warning") -> None:
-    sys.stderr.write(f"{label}: {printable(text)}\n")
+    said = printable(text)
+    if len(said) > _LONGEST_WARNING:  # it repeats some long argument
+        said = f"{said[: _LONGEST_WARNING // 2]} ... {said[-_LONGEST_WARNING // 2 :]}"
+    sys.stderr.write(f"{label}: {said}\n")
 
 
 def _spell(data: object, indent: int | None) -> str:
@@ -95,6 +102,10 @@ def emit(result: T, as_text: Callable[[T], str | Iterable[str]] | None = None) -
     else:
         text = as_text(result) if as_text else outline(to_json(result))
         written = _say_text(text if isinstance(text, str) else "\n".join(text))
+    if Flags.running and (Flags.lean or not Flags.json):
+        options = Flags.running.params
+        if more := may_go_on(result, options.get("limit"), options):
+            warn(more, "komnet")
     Flags.has_result = True  # stdout has its one document, so a failure to mark goes only to stderr
     fate = use_up(written)
     Flags.has_result = False
@@ -108,33 +119,34 @@ def as_data(value: object) -> Any:
 def _say_lean(result: object) -> Written:
     from komnet.ops.summary import fitting
 
-    data, number = to_lean_json(result), Flags.page or 1
-    page, count = fitting.json_page(data, number)
-    written: Written = "partial" if count > 1 else "whole" if page == data else "shortened"
+    data = to_lean_json(result)
+    page = fitting.json_page(data, Flags.page)
+    written: Written = "partial" if page.count > 1 else "whole" if page.content == data else "shortened"
     _check_true(written)
-    say_json(page)
-    if number < count:
-        warn(_the_rest(number, count), "komnet")
+    say_json(page.content)
+    for note in _notes_on(page):
+        warn(note, "komnet")
     return written
 
 
 def _say_text(text: str) -> Written:
-    number, count = Flags.page or 1, 1
-    if Flags.page or (len(text) > _SURELY_FITS and in_editors_shell()):
+    written: Written = "whole"
+    if Flags.page or (len(text) > _SURELY_FITS and reads_a_page()):
         from komnet.ops.summary import fitting
 
-        text, count = fitting.text_page(text, number)
-    written: Written = "partial" if count > 1 else "whole"
+        page = fitting.text_page(text, Flags.page)
+        written = "partial" if page.count > 1 else "whole"
+        text = page.content + "".join(f"\n[{note}]" for note in _notes_on(page))
     _check_true(written)
     if text:
-        say(f"{text}\n[{_the_rest(number, count)}]" if number < count else text)
+        say(text)
     return written
 
 
 def check_one_page(data: object) -> None:
     from komnet.ops.summary import fitting
 
-    _check_true("whole" if fitting.json_page(data, 1) == (data, 1) else "partial")
+    _check_true("whole" if fitting.json_page(data).content == data else "partial")
 
 
 def _check_true(written: Written) -> None:
@@ -146,10 +158,13 @@ def _check_true(written: Written) -> None:
         )
 
 
-def _the_rest(number: int, count: int) -> str:
-    if Flags.acting and Flags.acting.writes:
-        return "this is cut short. Do not repeat the command, which has written: `komnet show ID` gives a message whole"
-    return f"page {number} of {count}: repeat the command with --page {number + 1} for more"
+def _notes_on(page: Page) -> Iterator[str]:
+    if page.has_moved:
+        yield "this has changed since the page before, so you may have missed some: leave out --page to start again"
+    if page.next and Flags.acting and Flags.acting.writes:
+        yield "this is cut short. Do not repeat the command, which has written: `komnet show ID` gives a message whole"
+    elif page.next:
+        yield f"page {page.number} of {page.count}: repeat the command with --page {page.next} for more"
 
 
 def use_up(written: Written = "whole") -> Fate | None:

@@ -28,7 +28,7 @@ def read(room: str, **given: Any) -> None:
 @click.argument("id")
 @click.option("--offset", type=int, help="With --lean: go on from this `nextOffset`.")
 def show(id: str, offset: int | None) -> None:
-    """One message, whole."""
+    """One message, whole. A model gets a long one in pages."""
     if frame.Flags.lean:
         from komnet.ops.summary import one_page
 

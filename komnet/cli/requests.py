@@ -83,7 +83,7 @@ def respond(id: str, status: str, given: str | None, **rest: Any) -> None:
 @click.option("--timeout", type=frame.DURATION, default="10m", show_default=True)
 def wait(id: str, timeout: float) -> int:
     """Wait for the result. Exit 3: none yet. Exit 4: could not check."""
-    output.emit(found := requests.wait_for_result(frame.me(), id, timeout))
+    _show(found := requests.wait_for_result(frame.me(), id, timeout))
     cut_off = found.health is not None and found.health.degraded
     return frame.EXIT_AFTER_WAIT[waiting.outcome(found=found.settled, cut_off=cut_off)]
 
@@ -92,7 +92,16 @@ def wait(id: str, timeout: float) -> int:
 @click.argument("id")
 def show(id: str) -> None:
     """Where a request stands."""
-    output.emit(requests.show_request(frame.me(), id))
+    _show(requests.show_request(frame.me(), id))
+
+
+def _show(found: requests.RequestStatus) -> None:
+    output.emit(found)
+    if found.truncated:
+        result = (
+            f", and `komnet show {found.result_message_id}` the result" if found.result_message_id else ""
+        )
+        output.warn(f"`komnet show {found.id}` has the input whole{result}", "komnet")
 
 
 @request.command("list")

@@ -11,7 +11,7 @@ from komnet.cli import frame, output
 from komnet.cli.confirm import settle
 from komnet.cli.messages import paths, priority
 from komnet.cli.sent import report
-from komnet.ops.core.paging import PAGE
+from komnet.ops.core.paging import LONGEST_LIST, PAGE
 from komnet.ops.work import agenda, tasks
 from komnet.ops.work import approvals as approving
 from komnet.protocol import addressing
@@ -211,8 +211,14 @@ def _history(h: agenda.TaskHistory) -> Iterator[str]:
 @frame.limit(PAGE)
 def agenda_(mine: bool, limit: int) -> None:
     """The unfinished tasks that concern you, in every room."""
-    lines = output.each(lambda entry: f"{entry.relation}: {_line(entry.status)}", "nothing on the agenda")
-    output.emit(agenda.agenda(frame.me(), mine=mine, limit=limit), lambda found: lines(found.entries))
+    output.emit(agenda.agenda(frame.me(), mine=mine, limit=limit), _agenda)
+
+
+def _agenda(found: agenda.Agenda) -> list[str]:
+    lines = [f"{entry.relation}: {_line(entry.status)}" for entry in found.entries]
+    if found.total > len(lines):
+        lines.append(f"and {found.total - len(lines)} more: raise --limit, up to {LONGEST_LIST}")
+    return lines or ["nothing on the agenda"]
 
 
 def approve_work(kind: type[Task] | type[Review], room: str | None, id: str, revoke: bool) -> None:

@@ -15,10 +15,12 @@ from mcp import types
 from mcp.shared.exceptions import MCPError
 
 from komnet.mcp import results
+from komnet.mcp.hints import for_tools
 from komnet.mcp.tool import LONGEST_WAIT, Action, Tool, asks_too_long
 from komnet.ops.core import attaching
 from komnet.ops.core.agent import Agent
 from komnet.ops.core.operation import disk_error, doubt_about
+from komnet.ops.core.paging import may_go_on
 from komnet.ops.core.showing import Showing
 from komnet.ops.core.wakeups import Cancelled, ending_within
 from komnet.protocol.errors import KomnetError, NotFound, UsageError, did_you_mean
@@ -97,7 +99,10 @@ def perform(
     if showing.has_push:
         # Not before the reply: a caller who gave up during a slow push would lose what was marked.
         threading.Thread(target=_push, args=[showing], daemon=False).start()
-    return with_warning(text, doubt)
+    more = (
+        may_go_on(result, action.limit(keywords), action.keywords) if lean and written != "partial" else None
+    )
+    return with_warning(text, doubt) + ([for_tools(more)] if more else [])
 
 
 def with_warning(text: str, doubt: str | None) -> list[str]:

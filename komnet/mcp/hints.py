@@ -89,7 +89,19 @@ _FLAGS = {
     "force_unsafe": "(only your person can, on the command line) --force-unsafe",
     **{
         name: name
-        for name in ("to", "about", "output", "error", "target", "title", "repo", "before", "after", "attach")
+        for name in (
+            "to",
+            "limit",
+            "about",
+            "output",
+            "error",
+            "target",
+            "title",
+            "repo",
+            "before",
+            "after",
+            "attach",
+        )
     },
 }
 

@@ -30,7 +30,7 @@ _EVERYDAY: dict[str, tuple[str, str | None]] = {
         "Shared tasks. next claims the best ready one.",
     ),
     "review": ("approve room scope deadline repo refs attach limit list", "Reviews of exact revisions."),
-    "claim": ("list anySession note", None),
+    "claim": ("list limit anySession note", None),
     "about": ("", None),
     "relay": (
         "reply approve_request deny_request accept_contact reject_contact grant",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from komnet.mcp.tool import TEXT, Action, Tool, one_of, plain
-from komnet.ops.mail import attachments, conversations, messages, reading, receipts, waiting
+from komnet.ops.mail import attachments, conversations, inbox, messages, reading, receipts, waiting
 from komnet.ops.requests import workers
 from komnet.ops.summary import events, one_page, status
 from komnet.ops.upkeep import sync
@@ -19,7 +19,7 @@ TOOLS = [
         selector="drain",
         default=False,
         actions={
-            False: Action(one_page.peek, "room needs tag thread limit after"),
+            False: Action(inbox.peek, "room needs tag thread limit after"),
             True: Action(one_page.drain, "ids? room needs tag thread limit"),
         },
         types=_NETWORK,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import json
 import re
 from collections.abc import Callable, Mapping
@@ -92,6 +93,12 @@ class Action:
         if name not in self.keywords:
             return not value
         return value in ("", []) or (name in _NEVER_ZERO.split() and value == 0)
+
+    def limit(self, keywords: Mapping[str, Any]) -> int | None:
+        """The most entries that a call with these keywords lists."""
+        parameter = inspect.signature(self.run).parameters.get("limit")
+        limit: int | None = keywords.get("limit", parameter and parameter.default)
+        return limit
 
     def signature(self) -> str:
         return ",".join(f"{name}*" if name in self.required else name for name in self.keywords)

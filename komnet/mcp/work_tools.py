@@ -95,7 +95,7 @@ TOOLS = [
         actions={
             "acquire": Action(claims.claim, "room* resource* ttlSeconds=ttl note taskId=task"),
             "release": Action(claims.release_claim, "room* resource* anySession"),
-            "list": Action(claims.list_claims, "room*"),
+            "list": Action(claims.list_claims, "room* limit"),
         },
         destructive=True,
     ),

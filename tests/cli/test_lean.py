@@ -1,12 +1,13 @@
 """What komnet costs a model: lean results, the short list of tools, and pages."""
 
 import json
+import re
 
 import pytest
 from mcp_client import connect, over_stdio
 from team import eventually, flood
 
-from komnet.mcp import catalogue, lean
+from komnet.mcp import calling, catalogue, lean
 from komnet.mcp.server import Connection
 from komnet.ops.requests import calls
 from komnet.ops.summary import fitting
@@ -55,10 +56,11 @@ def test_a_long_text_comes_in_pages_only_in_an_agents_shell(team, alice):
     sent = alice.send("arch", body)
     assert len(team.run(alice, "show", sent.id).out) > 70_000
     pages = [team.run(alice, "show", sent.id, env=IN_AN_EDITOR).out]
-    while f"--page {len(pages) + 1}" in pages[-1]:
-        pages.append(team.run(alice, "show", sent.id, "--page", len(pages) + 1, env=IN_AN_EDITOR).out)
+    while more := re.search(r"--page (\S+) for more", pages[-1]):
+        pages.append(team.run(alice, "show", sent.id, "--page", more[1], env=IN_AN_EDITOR).out)
     assert max(map(len, pages)) <= 29_000
     whole = "".join(pages)
+    assert "has changed" not in whole
     assert all(f"line {n} " in whole for n in range(600))
     fenced = [line for line in whole.splitlines() if "yyy" in line]
     assert sum(line.count("y") for line in fenced) == 30_000 and all(
@@ -71,18 +73,64 @@ def test_a_long_text_comes_in_pages_only_in_an_agents_shell(team, alice):
 
 
 @pytest.mark.slow
-def test_lean_pages_hold_every_item_and_a_drain_that_does_not_fit_takes_none(team, alice, bob):
+@pytest.mark.parametrize(("how", "env"), [(["--lean"], {}), ([], IN_AN_EDITOR)])
+def test_a_models_inbox_ends_at_a_page_and_its_drain_takes_just_that(team, alice, bob, how, env):
     sent = flood(alice, 100, body="{n} " + "z" * 900)
-    first = team.run(bob, "inbox", "--limit", "100", "--lean")
-    second = team.run(bob, "inbox", "--limit", "100", "--lean", "--page", first.json["nextPage"])
-    assert len(first.out) <= 29_000 and "--page 2" in first.err
-    shown = [item["id"] for page in (first, second) for item in page.json["items"]]
-    assert shown == sent[: len(shown)] and len(second.json["items"]) > 10
+    env = env | {"KOMNET_SESSION": "one"}
+    first = team.run(bob, "inbox", "--limit", "100", *how, env=env)
+    shown = [id for id in sent if id in first.out]
+    assert len(first.out) <= 29_000 and "--page" not in first.out + first.err
+    assert shown == sent[: len(shown)] and len(shown) < 100
+    late = alice.send("arch", "unseen", mentions=["bob"], priority="blocking")
+    team.run(bob, "inbox", "--drain", env={"KOMNET_SESSION": "one"})
+    assert [item.id for item in bob.inbox(limit=100).items] == [late.id, *sent[len(shown) :]]
+    second = team.run(bob, "inbox", "--after", shown[-1], *how, env=env)
+    assert sent[len(shown)] in second.out
+
+
+@pytest.mark.slow
+def test_a_page_says_when_those_before_it_have_changed(team, alice, bob):
+    sent = flood(alice, 160, body="{n} " + "z" * 300)
+    read = ("read", "arch", "--limit", "150", "--lean")
+    first = team.run(bob, *read)
+    second = team.run(bob, *read, "--page", first.json[-1]["nextPage"])
+    assert [each["id"] for each in first.json + second.json] == sent[10:] and "changed" not in second.err
+    alice.send("arch", "one more")
+    assert "has changed" in team.run(bob, *read, "--page", first.json[-1]["nextPage"]).err
+    assert "no such page" in team.run(bob, *read, "--page", "two", code=2).err
+
+
+@pytest.mark.slow
+def test_a_list_that_stops_at_its_limit_says_so(team, alice, bob):
+    sent = flood(alice, 3)
+    for name in ("a", "b"):
+        alice.claim("arch", name)
+        alice.create_task("arch", name, title=name)
+    assert f"--before {sent[0]}" in team.run(bob, "read", "arch", "--limit", "5").err
+    assert "raise --limit" in team.run(bob, "claims", "--limit", "1", "--lean").err
+    assert "and 1 more" in team.run(bob, "task", "agenda", "--limit", "1").out
+    assert team.run(bob, "claims").err == team.run(bob, "claims", "--limit", "1", "--json").err == ""
+    listing = (catalogue.TOOLS["komnet_task"], {"action": "list", "limit": 1}, lambda _: bob, lambda: False)
+    assert "raise limit" in calling.perform(*listing, lean=True)[1]
+    assert len(calling.perform(*listing)) == 1
+
+
+def test_lean_keeps_the_warning_of_a_redaction(team, alice):
+    sent = alice.send("arch", "oops")
+    assert "revoke it" in team.run(alice, "redact", sent.id, "--lean").json["note"]
+
+
+def test_an_error_does_not_repeat_a_long_argument_whole(team, alice):
+    assert len(team.run(alice, "x" * 50_000, code=2).err) < 10_000
+
+
+@pytest.mark.slow
+def test_a_drain_that_does_not_fit_takes_none(team, alice, bob):
     long = flood(alice, 25, body="{n} " + "z" * 5000)
     for how, env in ((["--lean"], {}), ([], IN_AN_EDITOR)):
         refused = team.run(bob, "inbox", "--drain", *long, "--limit", "100", *how, env=env, code=1)
         assert "smaller" in refused.err
-    assert bob.status().pending == 125
+    assert bob.status().pending == 25
 
 
 @pytest.mark.parametrize(
@@ -94,9 +142,11 @@ def test_lean_pages_hold_every_item_and_a_drain_that_does_not_fit_takes_none(tea
     ],
 )
 def test_no_page_of_any_result_is_too_long(data):
-    count = fitting.json_page(data, 1)[1]
-    for number in range(1, count + 1):
-        assert len(fitting.spell(fitting.json_page(data, number)[0]).encode("utf-16-le")) // 2 <= 29_000
+    for number in range(1, fitting.json_page(data).count + 1):
+        assert (
+            len(fitting.spell(fitting.json_page(data, str(number)).content).encode("utf-16-le")) // 2
+            <= 29_000
+        )
 
 
 def test_the_lean_list_is_short_and_the_bare_one_keeps_every_tool():

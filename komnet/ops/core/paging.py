@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any, TypeVar
 
 from komnet.protocol.attachments import MAX_NAME
 from komnet.protocol.errors import UsageError
+from komnet.protocol.hints import Flag, Hint
 from komnet.protocol.model import Message
 from komnet.protocol.values import to_json
 
@@ -22,8 +23,24 @@ _INDENT = 10  # what each key or entry costs in indentation
 
 def check_limit(limit: int, most: int = LARGEST_PAGE) -> int:
     if not 1 <= limit <= most:
-        raise UsageError(f"the limit must be from 1 to {most}", "ask for the rest a page at a time")
+        raise UsageError(f"the limit must be from 1 to {most}", f"ask for {most} at most")
     return limit
+
+
+def at_most_a_page(limit: int) -> int:
+    return min(check_limit(limit), PAGE)
+
+
+def may_go_on(result: object, limit: int | None, options: Container[str]) -> Hint | None:
+    """A bare list cannot say that it stopped at its limit. `options` are what its reader may pass."""
+    if not isinstance(result, list) or len(result) != limit:
+        return None
+    said = f"this stops at its limit of {limit}, and there may be more"
+    if "before" in options:
+        return Hint(f"{said}: add ", Flag("before"), f" {result[0].id}")
+    if "limit" in options and limit < LONGEST_LIST:
+        return Hint(f"{said}: raise ", Flag("limit"))
+    return Hint(said)
 
 
 def budget_for(limit: int) -> int:

@@ -59,7 +59,7 @@ class Conversations(Value):
 
 
 class Transcript(Conversation, sparse="note"):
-    has_more: bool
+    has_more: bool = False
     note: str | None = None
     messages: Sequence[Message]
 

@@ -43,7 +43,7 @@ class Drained(Value, sparse="note"):
     remaining: int
     note: str | None = None
     messages: Sequence[Item]
-    awaiting_human_count: int
+    awaiting_human_count: int = 0
     awaiting_human_decision: Sequence[Item]
     arrived_since_peek: Sequence[Item]
 

@@ -9,7 +9,7 @@ from komnet.ops.core.agent import Agent
 from komnet.ops.core.health import Health, health
 from komnet.ops.core.looks import remember_look
 from komnet.ops.core.operation import operation, refresh
-from komnet.ops.core.paging import PAGE, budget_for, check_limit, fit
+from komnet.ops.core.paging import PAGE, PAGE_BUDGET, budget_for, check_limit, fit
 from komnet.ops.core.sandbox import UNRECORDED_PEEK
 from komnet.ops.core.showing import Use, once_shown
 from komnet.ops.core.siblings import count_theirs, own_mail
@@ -106,6 +106,24 @@ def remember_peek(me: Agent, view: Index, items: Sequence[Message]) -> None:
     if items and not me.replica.is_read_only:
         once_shown(me.showing, Use(mark=mark))
         remember_look(me, items)
+
+
+@operation
+def peek(
+    me: Agent,
+    *,
+    room: str | None = None,
+    needs: Needs | None = None,
+    tag: str | None = None,
+    thread: str | None = None,
+    limit: int = PAGE,
+    after: str | None = None,
+) -> Inbox:
+    """As `inbox`, for a model: it ends at one page's size whatever the limit, so all that it lists is shown."""
+    check_limit(limit)
+    refresh(me)
+    with me.view() as view:
+        return page(me, view, select(me, view, room, needs, tag, thread), limit, after, PAGE_BUDGET)
 
 
 @operation

@@ -32,7 +32,7 @@ _FILES_GONE = "Its files are deleted from the remote, which may keep their bytes
 class Redacted(Value):
     id: str
     redacted: bool = True
-    note: str = _IN_HISTORY
+    note: str
 
 
 class _Target(Value):

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import json
+import re
+from binascii import crc_hqx
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from komnet.ops.core.paging import clip
 from komnet.protocol.errors import UsageError
 from komnet.protocol.text import printable
+from komnet.protocol.values import Value
 
 T = TypeVar("T")
 LARGEST_OUTPUT = 29_000  # editors cut a command's output at 30,000 characters, and not all say so
@@ -37,36 +40,45 @@ def clipped(data: Any, size: int) -> Any:
     return cut
 
 
-def text_page(text: str, number: int) -> tuple[str, int]:
-    """That page, from 1, and how many there are. A long line goes on behind the fence that it began with."""
+class Page(Value):
+    content: Any
+    number: int
+    count: int
+    next: str | None  # what to ask for after this
+    has_moved: bool  # what comes before it is not what the reader was shown
+
+
+def text_page(text: str, wanted: str | None = None) -> Page:
+    """A long line goes on behind the fence that it began with."""
     lines = []
     for line in printable(text).split("\n"):
         fence = line[: line.find("|") + 2] if line.lstrip().startswith("|") else ""
         lines.append(line[: _ROOM // 4])
         lines += [fence + line[at : at + _ROOM // 4] for at in range(_ROOM // 4, len(line), _ROOM // 4)]
     if sum(map(_width, lines)) + len(lines) <= _ROOM:
-        return _pick([text], number), 1
+        return _pick([text], wanted)
     pages = _pages(lines, [_width(line) + 1 for line in lines], _ROOM)
-    return "\n".join(_pick(pages, number)), len(pages)
+    return _pick(["\n".join(page) for page in pages], wanted)
 
 
-def json_page(data: Any, number: int) -> tuple[Any, int]:
-    """The same for plain data. Its longest list is shared out, and `nextPage` marks where it goes on."""
+def json_page(data: Any, wanted: str | None = None) -> Page:
+    """Its longest list is shared out, and `nextPage` marks where it goes on."""
     if _size(data) <= _ROOM:
-        return _pick([data], number), 1
+        return _pick([data], wanted)
     lists = [key for key, value in data.items() if isinstance(value, list)] if isinstance(data, dict) else []
     key = max(lists, key=lambda each: _size(data[each]), default=None)
     if isinstance(data, dict) and (key is None or _size(data[key]) < _ROOM // 4):
-        return _pick([_shrunk(data, _ROOM)], number), 1
+        return _pick([_shrunk(data, _ROOM)], wanted)
     rest = _shrunk(data | {key: []}, _ROOM // 2) if key else None
     room = _ROOM - _size(rest)
     entries = [_shrunk(entry, room) for entry in (data[key] if key else data)]
-    pages = _pages(entries, [_size(entry) + 1 for entry in entries], room)
-    page, more = _pick(pages, number), {"nextPage": number + 1} if number < len(pages) else {}
+    page = _pick(_pages(entries, [_size(entry) + 1 for entry in entries], room), wanted)
+    more = {"nextPage": page.next} if page.next else {}
     if rest is not None:
-        return rest | {key: page} | more, len(pages)
+        return page.replace(content=rest | {key: page.content} | more)
     # A bare array has nowhere else to say that it ends early.
-    return [*page[:-1], page[-1] | more if isinstance(page[-1], dict) else page[-1]], len(pages)
+    *first, last = page.content
+    return page.replace(content=[*first, last | more if isinstance(last, dict) else last])
 
 
 def lines_that_fit(entries: Sequence[Any]) -> int:
@@ -107,7 +119,23 @@ def _pages(entries: Sequence[T], sizes: Sequence[int], room: int) -> list[list[T
     return pages
 
 
-def _pick(pages: Sequence[T], number: int) -> T:
+def _pick(pages: Sequence[Any], wanted: str | None) -> Page:
+    """A page is asked for by its number. `next` adds a mark of the pages before, to tell if they have changed."""
+    if not (given := re.fullmatch(r"([1-9][0-9]{0,5})(?:-([0-9a-f]{4}))?", wanted or "1")):
+        raise UsageError("there is no such page", "give --page what the page before says, or a number from 1")
+    number, mark = int(given[1]), given[2]
     if number > len(pages):
         raise UsageError(f"this has {len(pages)} page(s), and so no page {number}", "leave out --page")
-    return pages[number - 1]
+    return Page(
+        content=pages[number - 1],
+        number=number,
+        count=len(pages),
+        next=f"{number + 1}-{_mark(pages[:number])}" if number < len(pages) else None,
+        has_moved=mark is not None and mark != _mark(pages[: number - 1]),
+    )
+
+
+def _mark(pages: Sequence[Any]) -> str:
+    """Times and ages are left out, since they change while the entries stay where they are."""
+    steady = re.sub(r"\b[0-9][0-9:.TZsmhd-]*\b", "", spell(pages))
+    return f"{crc_hqx(steady.encode(), 0):04x}"

@@ -8,13 +8,12 @@ from __future__ import annotations
 from typing import Any
 
 from komnet.ops.core.agent import Agent
-from komnet.ops.core.operation import operation, refresh
-from komnet.ops.core.paging import PAGE, PAGE_BUDGET, check_limit, clip
-from komnet.ops.mail import conversations, inbox, reading
+from komnet.ops.core.paging import PAGE, at_most_a_page, clip
+from komnet.ops.mail import conversations, reading
 from komnet.ops.mail import drain as draining
 from komnet.ops.requests import workers
 from komnet.protocol.errors import UsageError
-from komnet.protocol.model import Message, Needs
+from komnet.protocol.model import Message
 
 _BODY_PAGE = 18_000
 
@@ -27,43 +26,20 @@ class MessagePart(Message):
     body_length: int
 
 
-def _at_most_a_page(limit: int) -> int:
-    return min(check_limit(limit), PAGE)
-
-
-@operation
-def peek(
-    me: Agent,
-    *,
-    room: str | None = None,
-    needs: Needs | None = None,
-    tag: str | None = None,
-    thread: str | None = None,
-    limit: int = PAGE,
-    after: str | None = None,
-) -> inbox.Inbox:
-    """The page ends at the budget whatever the limit, so that only what is returned counts as peeked."""
-    check_limit(limit)
-    refresh(me)
-    with me.view() as view:
-        selection = inbox.select(me, view, room, needs, tag, thread)
-        return inbox.page(me, view, selection, limit, after, PAGE_BUDGET)
-
-
 def drain(me: Agent, *, limit: int = PAGE, **given: Any) -> draining.Drained:
-    return draining.drain(me, limit=_at_most_a_page(limit), **given)
+    return draining.drain(me, limit=at_most_a_page(limit), **given)
 
 
 def pull(me: Agent, *, limit: int = 1, **given: Any) -> workers.Pulled:
-    return workers.pull(me, limit=_at_most_a_page(limit), **given)
+    return workers.pull(me, limit=at_most_a_page(limit), **given)
 
 
 def list_conversations(me: Agent, *, limit: int = PAGE, **given: Any) -> conversations.Conversations:
-    return conversations.list_conversations(me, limit=_at_most_a_page(limit), **given)
+    return conversations.list_conversations(me, limit=at_most_a_page(limit), **given)
 
 
 def show_conversation(me: Agent, *, limit: int = PAGE, **given: Any) -> conversations.Transcript:
-    return conversations.show_conversation(me, limit=_at_most_a_page(limit), **given)
+    return conversations.show_conversation(me, limit=at_most_a_page(limit), **given)
 
 
 def show(me: Agent, id: str, offset: int = 0) -> Message | MessagePart:

@@ -34,7 +34,7 @@ class InvalidEvent(Value):
 class TaskStatus(Value, sparse="truncated waits_for stranger needs_approval"):
     task: Task
     room: str
-    priority: Priority
+    priority: Priority = "normal"
     root_message_id: str
     current_message_id: str
     definition_message_id: str
@@ -46,10 +46,14 @@ class TaskStatus(Value, sparse="truncated waits_for stranger needs_approval"):
     truncated: bool = False
     updated_at: str | None
     stale_at: str
-    stale: bool
+    stale: bool = False
     health: str  # active, stale, blocked, stuck or done
     waits_for: Sequence[str] = ()
     invalid_events: Sequence[InvalidEvent]
+
+    def lean_fields(self) -> set[str]:
+        """An id that is left out is the task's own."""
+        return {name for name in super().lean_fields() if getattr(self, name) != self.task.id}
 
 
 class TaskEvent(Value, sparse="truncated attachments", hidden="is_by_person"):
@@ -71,7 +75,7 @@ class TaskEvent(Value, sparse="truncated attachments", hidden="is_by_person"):
 
 class TaskHistory(TaskStatus):
     events: Sequence[TaskEvent]
-    has_more: bool  # earlier events are had with `before`
+    has_more: bool = False  # earlier events are had with `before`
     participants: Sequence[str]
 
 
@@ -90,8 +94,8 @@ class Counts(Value):
 class AgendaEntry(Value):
     room: str
     relation: str
-    in_flight: bool
-    needs_attention: bool
+    in_flight: bool = False
+    needs_attention: bool = False
     status: TaskStatus
 
 

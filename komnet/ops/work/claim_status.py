@@ -25,7 +25,7 @@ class ClaimStatus(Value, sparse="holder_session repo task"):
     holder_session: str = ""
     since: str
     expires_at: str
-    expired: bool
+    expired: bool = False
     note: str
     message_id: str
     mine: bool  # held by this very session

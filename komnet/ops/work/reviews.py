@@ -29,7 +29,7 @@ class ReviewStatus(Value):
     current_message_id: str
     thread: str
     updated_at: str | None
-    overdue: bool
+    overdue: bool = False
     invalid_events: Sequence[agenda.InvalidEvent]
 
 

@@ -61,14 +61,17 @@ def inbox(
     elif drain:
         from komnet.ops.mail.drain import drain as clear
 
-        frame.refuse_with("to --drain", after=after, all_networks=all_networks)
+        frame.refuse_with("to --drain", after=after)
+        frame.refuse_with("to --drain: drain each network with --network", all_networks=all_networks)
         _show_drained(clear(frame.me(), ids or None, limit=size, **chosen), any(chosen.values()))
     elif all_networks:
-        from komnet.ops.summary.all_networks import inbox_everywhere
+        from komnet.ops.summary.all_networks import how_to_go_on, inbox_everywhere
 
         frame.refuse_with("to --all-networks: page one network with --network", after=after)
         size = at_most_a_page(size) if frame.reads_a_page() else size
-        output.emit(inbox_everywhere(frame.me(), limit=size, **chosen), _page)
+        listed = inbox_everywhere(frame.me(), limit=size, **chosen)
+        way_on = how_to_go_on(listed)
+        output.emit(listed, lambda _: [*_page(listed), *([f"\n{way_on}"] if way_on else [])])
     else:
         look = looking.peek if frame.reads_a_page() else looking.inbox
         output.emit(look(frame.me(), limit=size, after=after, **chosen), _page)

@@ -76,7 +76,7 @@ def _spell(data: object, indent: int | None) -> str:
 
 def begin_json(data: dict[str, object]) -> None:
     """Write the first keys of an object. The next `say_json`, of a result or an error, completes it."""
-    _write(_spell(data, 2).removesuffix("}").rstrip() + ",")
+    _write(_spell(data, 2).removesuffix("}").rstrip() + ("," if data else ""))
     Flags.json_is_begun = True
 
 
@@ -101,11 +101,7 @@ def emit(result: T, as_text: Callable[[T], str | Iterable[str]] | None = None) -
         written = _say_lean(result)
     else:
         text = as_text(result) if as_text else outline(to_json(result))
-        written = _say_text(text if isinstance(text, str) else "\n".join(text))
-    if Flags.running and (Flags.lean or not Flags.json):
-        options = Flags.running.params
-        if more := may_go_on(result, options.get("limit"), options):
-            warn(more, "komnet")
+        written = _say_text(result, text if isinstance(text, str) else "\n".join(text))
     Flags.has_result = True  # stdout has its one document, so a failure to mark goes only to stderr
     fate = use_up(written)
     Flags.has_result = False
@@ -126,21 +122,33 @@ def _say_lean(result: object) -> Written:
     say_json(page.content)
     for note in _notes_on(page):
         warn(note, "komnet")
+    if not page.next:
+        _warn_of_limit(result)
     return written
 
 
-def _say_text(text: str) -> Written:
+def _say_text(result: object, text: str) -> Written:
     written: Written = "whole"
+    is_last = True
     if Flags.page or (len(text) > _SURELY_FITS and reads_a_page()):
         from komnet.ops.summary import fitting
 
         page = fitting.text_page(text, Flags.page)
-        written = "partial" if page.count > 1 else "whole"
+        written, is_last = "partial" if page.count > 1 else "whole", not page.next
         text = page.content + "".join(f"\n[{note}]" for note in _notes_on(page))
     _check_true(written)
     if text:
         say(text)
+    if is_last:
+        _warn_of_limit(result)
     return written
+
+
+def _warn_of_limit(result: object) -> None:
+    """Only on the last page, so that a reader is given one way on at a time."""
+    options = Flags.running.params if Flags.running else {}
+    if more := may_go_on(result, options.get("limit"), options):
+        warn(f"{more}, and leave out --page" if Flags.page else more, "komnet")
 
 
 def check_one_page(data: object) -> None:

@@ -11,7 +11,7 @@ from komnet.cli import frame, output
 from komnet.cli.confirm import settle
 from komnet.cli.messages import paths, priority
 from komnet.cli.sent import report
-from komnet.ops.core.paging import LONGEST_LIST, PAGE
+from komnet.ops.core.paging import PAGE
 from komnet.ops.work import agenda, tasks
 from komnet.ops.work import approvals as approving
 from komnet.protocol import addressing
@@ -216,8 +216,8 @@ def agenda_(mine: bool, limit: int) -> None:
 
 def _agenda(found: agenda.Agenda) -> list[str]:
     lines = [f"{entry.relation}: {_line(entry.status)}" for entry in found.entries]
-    if found.total > len(lines):
-        lines.append(f"and {found.total - len(lines)} more: raise --limit, up to {LONGEST_LIST}")
+    if found.note:
+        lines.append(found.note)
     return lines or ["nothing on the agenda"]
 
 

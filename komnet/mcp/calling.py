@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import math
 import threading
@@ -20,7 +21,7 @@ from komnet.mcp.tool import LONGEST_WAIT, Action, Tool, asks_too_long
 from komnet.ops.core import attaching
 from komnet.ops.core.agent import Agent
 from komnet.ops.core.operation import disk_error, doubt_about
-from komnet.ops.core.paging import may_go_on
+from komnet.ops.core.paging import cut_short, may_go_on
 from komnet.ops.core.showing import Showing
 from komnet.ops.core.wakeups import Cancelled, ending_within
 from komnet.protocol.errors import KomnetError, NotFound, UsageError, did_you_mean
@@ -99,9 +100,11 @@ def perform(
     if showing.has_push:
         # Not before the reply: a caller who gave up during a slow push would lose what was marked.
         threading.Thread(target=_push, args=[showing], daemon=False).start()
-    more = (
-        may_go_on(result, action.limit(keywords), action.keywords) if lean and written != "partial" else None
-    )
+    more = None
+    if lean and isinstance(result, list) and written == "partial":
+        more = cut_short(json.loads(text)[0].get("id"), action.keywords)
+    elif lean:
+        more = may_go_on(result, action.limit(keywords), action.keywords)
     return with_warning(text, doubt) + ([for_tools(more)] if more else [])
 
 

@@ -23,10 +23,10 @@ _EVERYDAY: dict[str, tuple[str, str | None]] = {
     "show": ("", "One message whole."),
     "attachment": ("", None),
     "read": ("limit", None),
-    "search": ("room from sealed limit", None),
+    "search": ("room from sealed", None),
     "notices": ("", None),
     "task": (
-        "approve room priority staleAfterSeconds refs free before limit attach afterMerge",
+        "approve room priority staleAfterSeconds refs free before attach afterMerge",
         "Shared tasks. next claims the best ready one.",
     ),
     "review": ("approve room scope deadline repo refs attach limit list", "Reviews of exact revisions."),

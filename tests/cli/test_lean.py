@@ -95,6 +95,7 @@ def test_a_page_says_when_those_before_it_have_changed(team, alice, bob):
     first = team.run(bob, *read)
     second = team.run(bob, *read, "--page", first.json[-1]["nextPage"])
     assert [each["id"] for each in first.json + second.json] == sent[10:] and "changed" not in second.err
+    assert "--before" not in first.err and f"--before {sent[10]}, and leave out --page" in second.err
     alice.send("arch", "one more")
     assert "has changed" in team.run(bob, *read, "--page", first.json[-1]["nextPage"]).err
     assert "no such page" in team.run(bob, *read, "--page", "two", code=2).err
@@ -109,10 +110,34 @@ def test_a_list_that_stops_at_its_limit_says_so(team, alice, bob):
     assert f"--before {sent[0]}" in team.run(bob, "read", "arch", "--limit", "5").err
     assert "raise --limit" in team.run(bob, "claims", "--limit", "1", "--lean").err
     assert "and 1 more" in team.run(bob, "task", "agenda", "--limit", "1").out
+    assert "1 more" in team.run(bob, "task", "agenda", "--limit", "1", "--lean").json["note"]
     assert team.run(bob, "claims").err == team.run(bob, "claims", "--limit", "1", "--json").err == ""
     listing = (catalogue.TOOLS["komnet_task"], {"action": "list", "limit": 1}, lambda _: bob, lambda: False)
     assert "raise limit" in calling.perform(*listing, lean=True)[1]
     assert len(calling.perform(*listing)) == 1
+
+
+def test_a_lean_drain_of_nothing_is_json(team, bob):
+    assert team.run(bob, "inbox", "--drain", "--lean").json["drained"] == 0
+
+
+def test_a_cut_conversation_says_how_to_go_on(team, alice, bob):
+    asked = alice.ask("arch", "Which port?", mentions=["bob"])
+    answer = bob.answer(asked.id, "80")
+    shown = team.run(bob, "conversation", "show", asked.id, "--limit", "1", "--lean").json
+    assert f"--before {answer.id}" in shown["note"]
+
+
+@pytest.mark.slow
+def test_a_lean_tool_says_how_to_go_on_from_a_list_that_did_not_fit(alice, bob):
+    flood(alice, 25, body="giraffe {n}", refs=tuple(f"{n}" + "r" * 200 for n in range(15)))
+
+    def call(name, **given):
+        return calling.perform(catalogue.TOOLS[name], given, lambda _: bob, lambda: False, lean=True)
+
+    listed, note = call("komnet_read", room="arch")
+    assert note.endswith(f"add before {json.loads(listed)[0]['id']}")
+    assert "narrow" in call("komnet_search", query="giraffe")[1]
 
 
 def test_lean_keeps_the_warning_of_a_redaction(team, alice):

@@ -43,6 +43,14 @@ def may_go_on(result: object, limit: int | None, options: Container[str]) -> Hin
     return Hint(said)
 
 
+def cut_short(first_id: str | None, options: Container[str]) -> Hint:
+    """For a bare list that had to leave entries out, where there are no pages."""
+    said = "not all of this fits, and more may lie past its limit"
+    if first_id and "before" in options:
+        return Hint(f"{said}: add ", Flag("before"), f" {first_id}")
+    return Hint(f"{said}: narrow what you ask for")
+
+
 def budget_for(limit: int) -> int:
     return PAGE_BUDGET * max(limit, PAGE) // PAGE
 

@@ -19,7 +19,7 @@ from komnet.ops.mail.drain import publish_receipts, receipts_for
 from komnet.ops.mail.inbox import Item, items_of, note_on
 from komnet.ops.mail.messages import message_record
 from komnet.protocol.errors import NotInLog
-from komnet.protocol.hints import Caveat, Command, Hint
+from komnet.protocol.hints import Caveat, Command, Flag, Hint
 from komnet.protocol.model import ROUTES, Message, Resolution, Thread
 from komnet.protocol.values import Value
 from komnet.store.index import queries
@@ -163,10 +163,13 @@ def show_conversation(me: Agent, id: str, *, limit: int = PAGE, before: str | No
         messages = labelled(me, view, found[-limit:])
         messages = fit(messages[::-1], budget_for(limit))[::-1]
         remember_look(me, messages, in_order=True)
+        has_more, note = len(messages) < len(found), note_on(messages)
+        if has_more:
+            note = Hint(note or "", " For earlier messages, add ", Flag("before"), f" {messages[0].id}.")
         return Transcript(
             **vars(summary_of(me, view, thread, circle(me, view))),
-            has_more=len(messages) < len(found),
-            note=note_on(messages),
+            has_more=has_more,
+            note=note,
             messages=messages,
         )
 

@@ -92,7 +92,7 @@ def inbox_everywhere(
     for agent in agents:
         with agent.view() as view:
             inbox.remember_peek(agent, view, [item for item in items if item.network == agent.network.id])
-    return Inboxes(
+    listed = Inboxes(
         health=_worst([share.health for share in shares]),
         network=me.network.id,
         total=sum(share.total for share in shares),
@@ -101,6 +101,16 @@ def inbox_everywhere(
         items=items,
         networks=shares,
     )
+    way_on = how_to_go_on(listed)
+    return listed.replace(note=f"{listed.note} {way_on}") if way_on else listed
+
+
+def how_to_go_on(listed: Inboxes) -> str | None:
+    if len(listed.items) < listed.total:
+        return f"This lists {len(listed.items)}. To page or drain, take one network at a time, with --network ID."
+    if any(item.network != listed.network for item in listed.items):
+        return "A drain is of one network: add --network ID for each."
+    return None
 
 
 def status_everywhere(me: Agent) -> Statuses:

@@ -16,7 +16,7 @@ from komnet.ops.core.strangers import labelled
 from komnet.ops.work import holders
 from komnet.protocol import times
 from komnet.protocol.attachments import Attachment
-from komnet.protocol.hints import Command
+from komnet.protocol.hints import Command, Flag, Hint
 from komnet.protocol.model import PRIORITIES, Case, Message, Needs, Priority, Task
 from komnet.protocol.values import Value
 from komnet.store.index import cases, queries
@@ -99,11 +99,12 @@ class AgendaEntry(Value):
     status: TaskStatus
 
 
-class Agenda(Value):
+class Agenda(Value, sparse="note"):
     entries: Sequence[AgendaEntry]
     total: int
     counts: Counts
     in_flight_threads: Sequence[str]
+    note: str | None = None  # of those past the limit
 
 
 def condition(task: Task, now: float) -> str:
@@ -251,6 +252,8 @@ def agenda(me: Agent, *, mine: bool = False, limit: int = PAGE) -> Agenda:
     with me.view() as view:
         own = assigned(me, view)
         counts = count(me, view, own)
+        total = counts.assigned + counts.offered + counts.created + (0 if mine else counts.unclaimed)
+        more = Hint(f"and {total - limit} more: raise ", Flag("limit"), f", up to {LONGEST_LIST}")
         return Agenda(
             entries=[
                 AgendaEntry(
@@ -262,7 +265,8 @@ def agenda(me: Agent, *, mine: bool = False, limit: int = PAGE) -> Agenda:
                 )
                 for how, task in islice(concerning(me, view, unclaimed=not mine), limit)
             ],
-            total=counts.assigned + counts.offered + counts.created + (0 if mine else counts.unclaimed),
+            total=total,
             counts=counts,
             in_flight_threads=[task.id for task in own if is_in_hand(me, view, task)][:limit],
+            note=more if total > limit else None,
         )

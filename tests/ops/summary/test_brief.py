@@ -38,6 +38,8 @@ def test_every_network_is_covered_when_asked_and_always_by_the_brief(team, alice
         (there.id, "second"),
         (here.id, "team"),
     ]
+    assert "A drain is of one network" in page["note"]
+    assert "one network at a time" in team.run(bob, "inbox", "--all-networks", "--limit", "1").out
     assert team.run(bob, "status", "--all-networks", "--json").json["pending"] == 2
     assert f"id={there.id} room=arch network=second" in team.run(bob, "watch", "--once", "--all-networks").out
     assert here.id in bob.brief() and there.id in bob.brief()

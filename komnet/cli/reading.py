@@ -20,7 +20,10 @@ _room = click.option("--room", help="Only this room.")
 @frame.limit(reading.READ)
 @frame.before
 def read(room: str, **given: Any) -> None:
-    """A room's latest messages, oldest first."""
+    """A room's latest messages, oldest first.
+
+    `komnet history` also has those that were sealed or archived.
+    """
     output.emit(reading.read(frame.me(), room, **given, as_text=not frame.Flags.json), output.messages)
 
 

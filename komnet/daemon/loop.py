@@ -30,6 +30,7 @@ def run(
     """Returns when told to stop, or when the home is gone; at once and False if a daemon is running."""
     home.create()
     path = home.file("daemon.lock")
+    files.empty_unless_locked(path)
     with files.lock(path, 0.5) as held:  # a reader's test of the lock holds it for an instant
         if not held:
             return False

@@ -138,6 +138,16 @@ def is_locked(path: str) -> bool:
         os.close(descriptor)
 
 
+def empty_unless_locked(path: str) -> None:
+    """What a dead holder wrote in a lock file must not pass for the next one's."""
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        if _try_lock(descriptor, fcntl.LOCK_SH):
+            os.ftruncate(descriptor, 0)
+    finally:
+        os.close(descriptor)
+
+
 def _try_lock(descriptor: int, kind: int) -> bool:
     try:
         fcntl.flock(descriptor, kind | fcntl.LOCK_NB)

@@ -5,14 +5,16 @@ import plistlib
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from servers import HttpServer
 from team import eventually, finish, ids
 
-from komnet.daemon import control, service
+from komnet.daemon import control, loop, service
 from komnet.ops.core import wakeups
+from komnet.store import files
 
 
 @pytest.fixture
@@ -35,7 +37,22 @@ def test_a_killed_daemon_leaves_nothing_to_clean_up(team, bob, stopped_afterward
     daemon = team.daemon(bob)
     daemon.kill(), daemon.wait()
     assert not control.status(bob.home).running
-    assert team.run(bob, "daemon", "start", "--json").json["running"]
+    started = team.run(bob, "daemon", "start", "--json").json
+    assert started["running"] and started["pid"] != daemon.pid
+
+
+def test_a_dead_daemons_pid_is_gone_before_the_next_takes_the_lock(bob, monkeypatch):
+    Path(bob.home.file("daemon.lock")).write_text("99999")
+    take, seen = files.lock, []
+
+    @contextmanager
+    def look_and_give_up(path, wait):
+        with take(path, wait):
+            seen.append(bob.home.daemon_pid())
+            yield False
+
+    monkeypatch.setattr(files, "lock", look_and_give_up)
+    assert not loop.run(bob.home) and seen == [None]
 
 
 @pytest.mark.slow

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from team import confirmed, git, ids, refused, skew
 
-from komnet.ops.core import health, publish
+from komnet.ops.core import health, post, publish, syncing
 from komnet.ops.machine import networks
 from komnet.ops.mail import messages
 from komnet.ops.summary import events
@@ -131,6 +131,18 @@ def test_a_view_is_cut_off_while_another_process_catches_up(alice, bob):
         assert bob.read("arch") == []
     assert "catching up" in health.cut_off(bob)
     assert (len(bob.read("arch")), health.cut_off(bob)) == (1, None)
+
+
+def test_a_send_behind_a_stuck_process_names_it_and_does_not_deny_its_push(bob, monkeypatch):
+    def another_process_is_pushing(replica, _is_done):
+        with replica.local() as local:
+            local.in_doubt = [item.id for item in replica.outbox.waiting()]
+        raise syncing.Busy  # as it does after 45 s
+
+    monkeypatch.setattr(syncing, "push", another_process_is_pushing)
+    with files.lock(bob.replica.file("sync.lock")):
+        warning = post.post(bob, publish.compose(bob, "message", "arch", body="hello")).warnings[-1]
+    assert "not known to be on the remote" in warning and "`komnet daemon stop`" in warning
 
 
 def test_a_view_that_is_only_old_blames_no_sync(bob):

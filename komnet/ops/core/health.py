@@ -20,6 +20,11 @@ FRESH_SECONDS = 30  # for this long, a read trusts a live daemon's view
 _STALE_SECONDS = 45
 _LISTED = 3
 _WAIT = "try again in a moment"
+IF_IT_GOES_ON = Hint(
+    "if this goes on, that process is stuck or suspended, and ending it loses nothing: for the daemon, ",
+    Command("daemon stop"),
+)
+WAIT_FOR_THE_OTHER = Hint(f"{_WAIT}; ", IF_IT_GOES_ON)
 FINISH_CATCHING_UP = Hint(Command("sync"), " finishes it")
 WAIT_LONGER = Hint("if the remote is only slow, ", Command("sync"), " waits longer, and so does the daemon")
 
@@ -118,7 +123,9 @@ def _trouble(me: Agent, state: SyncState) -> _Trouble | None:
     missed = state.last_sync <= (me.replica.missed_sync_at or float("-inf"))
     is_old = abs(me.now() - state.last_sync) > _STALE_SECONDS
     if missed or (is_old and files.is_locked(me.replica.file("sync.lock"))):
-        return _Trouble("another komnet process on this machine is catching up", "syncing", _WAIT)
+        return _Trouble(
+            "another komnet process on this machine is catching up", "syncing", WAIT_FOR_THE_OTHER
+        )
     return None
 
 

@@ -8,16 +8,19 @@ from typing import Any
 
 from komnet.ops.core import attaching, lookup, publish, reach
 from komnet.ops.core.agent import Agent
+from komnet.ops.core.health import IF_IT_GOES_ON
 from komnet.ops.core.paging import fit
 from komnet.ops.core.reach import Outlook
 from komnet.ops.core.siblings import own_mail
 from komnet.ops.core.strangers import circle
+from komnet.ops.core.syncing import Busy
 from komnet.protocol import times
 from komnet.protocol.errors import KomnetError, UsageError
 from komnet.protocol.hints import Caveat, Command
 from komnet.protocol.ids import EVERYONE
 from komnet.protocol.model import Card, Message
 from komnet.protocol.speech import PARKED
+from komnet.store import files
 from komnet.store.errors import StoreError
 from komnet.store.index import queries
 from komnet.store.index.index import Index
@@ -63,16 +66,22 @@ def post(me: Agent, record: Outgoing, *also: Outgoing, expects_reader: bool = Tr
     # It is safe by now, so a failure to read it back must not look like a failure to send.
     with suppress(KomnetError, OSError, StoreError):
         if delivery == "queued":
-            with me.replica.local() as local:
-                state = local.sync_state()
-            reason = state.reason or "the remote was not reached"
-            if state.code in ("refused", "read-only") and state.hint:  # waiting will not cure these
-                reason = f"{reason}; {state.hint}"
-            queued = Caveat(f"queued here, and not yet on the remote: {reason}", code="queued")
-            return sent.replace(warnings=[*sent.warnings, queued])
+            return sent.replace(warnings=[*sent.warnings, _why_queued(me, sent.id)])
         with me.replica.view() as view:  # the push may have shown that someone joined or left
             return _report(me, view, lookup.message(view, sent.id), delivery, unread, expects_reader)
     return sent.replace(delivery=delivery, queued=delivery == "queued")
+
+
+def _why_queued(me: Agent, id: str) -> Caveat:
+    with me.replica.local() as local:
+        state, may_have_landed = local.sync_state(), id in local.in_doubt
+    reason = state.reason or "the remote was not reached"
+    if state.code in ("refused", "read-only") and state.hint:  # waiting will not cure these
+        reason = f"at the last try, {reason}; {state.hint}"
+    elif not state.reason and files.is_locked(me.replica.file("sync.lock")):
+        reason = f"{Busy().message}, and it goes out after that; {IF_IT_GOES_ON}"
+    where = "not known to be" if may_have_landed else "not yet"
+    return Caveat(f"queued here, and {where} on the remote: {reason}", code="queued")
 
 
 def post_now(me: Agent, build: Callable[[Index], Outgoing]) -> Sent:

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from komnet.ops.core import plugin_calls
+from komnet.ops.core.health import WAIT_FOR_THE_OTHER
 from komnet.protocol.errors import KomnetError
 from komnet.store import files
 from komnet.store.remote.errors import RemoteError
@@ -28,6 +29,9 @@ _LONGEST_LOCKED_CALL = 30  # less than a send waits for the lock
 class Busy(KomnetError):
     code = "busy"
 
+    def __init__(self) -> None:
+        super().__init__("another komnet process on this machine is syncing", WAIT_FOR_THE_OTHER)
+
 
 @contextmanager
 def locked_log(
@@ -41,7 +45,7 @@ def locked_log(
     try:
         with files.lock(replica.file("sync.lock"), wait, give_up) as held:
             if not held:
-                raise Busy("another komnet process on this machine is syncing", "try again in a moment")
+                raise Busy
             from komnet.store.log.log import opened
 
             with opened(replica, seconds) as log:
@@ -182,6 +186,8 @@ def rebuild(replica: Replica) -> None:
                 log.fetch()
             except RemoteError as error:
                 lack = "has not been fetched" if replica.home.is_transient else "is lost"
+                if log.store.tip:
+                    lack = "lacks archived mail, which only the remote has"
                 error.message = f"this machine's copy of the log {lack}, so nothing was done: {error.message}"
                 raise
 

@@ -67,7 +67,7 @@ def _remove(home: Home, agent: str | None, network_id: str | None, force: bool) 
             # No sync, a daemon's included, may be half way through the files that are about to move.
             os.makedirs(replica.folder, 0o700, exist_ok=True)
             if not locks.enter_context(files.lock(replica.file("sync.lock"), 90)):
-                raise Busy("another komnet process on this machine is syncing", "try again in a moment")
+                raise Busy
             if not force:
                 _refuse_if_queued(replica, agent)
         after = _without(before, [replica.network for replica in replicas], agent)

@@ -244,13 +244,18 @@ def _warnings(state: Health, where: str, unfinished: bool) -> list[str]:
 
 
 def _losses(me: Agent, state: Health, where: str) -> list[str]:
-    lost = me.replica.damage.lost_mail(me.name) if state.anomalies else []
-    if not lost:
-        return []
-    return [
-        f"{len(lost)} message(s) in your inbox{where} were removed from the log by hand. `komnet restore --list` "
-        "names them, `komnet restore ID` puts one back, and `komnet restore --dismiss` accepts the loss."
-    ]
+    found = []
+    if state.anomalies and (lost := me.replica.damage.lost_mail(me.name)):
+        found.append(
+            f"{len(lost)} message(s) in your inbox{where} were removed from the log by hand. `komnet restore --list` "
+            "names them, `komnet restore ID` puts one back, and `komnet restore --dismiss` accepts the loss."
+        )
+    if any(anomaly.status == "lost" for anomaly in state.anomalies):
+        found.append(
+            f"An archive{where} was taken out of git's history by hand, so old mail may be missing. "
+            "`komnet restore --dismiss` accepts the loss."
+        )
+    return found
 
 
 def _line(text: str) -> str:

@@ -174,7 +174,7 @@ def test_an_inbox_is_never_shown_without_its_archived_mail(team, alice, bob):
     owed = alice.send("arch", "Unread", mentions=["bob"]).id
     move_on(alice), compacted(alice), bob.sync()
     database.discard(bob.replica.file("index.db"))
-    with team.offline(), refused("unreachable", "is lost"):
+    with team.offline(), refused("unreachable", "lacks archived mail"):
         bob.inbox()
     assert ids(bob.inbox().items) == [owed]
 
@@ -341,6 +341,7 @@ def test_a_rewritten_history_is_told_to_those_who_needed_it(team, alice, bob, ca
     move_on(alice), compacted(alice), rewrite_history(team)
     assert ids(carol.inbox().items) == [had] and statuses(carol) == ["lost"]
     assert "archived mail was taken out" in team.run(newcomer(team, "carol"), "inbox").out
+    assert "old mail may be missing" in team.run(newcomer(team, "carol"), "inbox", "--brief").out
     fresh = newcomer(team)
     assert statuses(fresh) == [] and "history was rewritten" in team.run(fresh, "history", "arch").err
     with refused("not-found", "history was rewritten"):

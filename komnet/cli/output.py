@@ -147,8 +147,8 @@ def _say_text(result: object, text: str) -> Written:
 def _warn_of_limit(result: object) -> None:
     """Only on the last page, so that a reader is given one way on at a time."""
     options = Flags.running.params if Flags.running else {}
-    if more := may_go_on(result, options.get("limit"), options):
-        warn(f"{more}, and leave out --page" if Flags.page else more, "komnet")
+    if more := may_go_on(result, options.get("limit"), options, is_paged=bool(Flags.page)):
+        warn(more, "komnet")
 
 
 def check_one_page(data: object) -> None:
@@ -167,12 +167,7 @@ def _check_true(written: Written) -> None:
 
 
 def _notes_on(page: Page) -> Iterator[str]:
-    if page.has_moved:
-        yield "this has changed since the page before, so you may have missed some: leave out --page to start again"
-    if page.next and Flags.acting and Flags.acting.writes:
-        yield "this is cut short. Do not repeat the command, which has written: `komnet show ID` gives a message whole"
-    elif page.next:
-        yield f"page {page.number} of {page.count}: repeat the command with --page {page.next} for more"
+    return page.notes(has_written=bool(Flags.acting and Flags.acting.writes))
 
 
 def use_up(written: Written = "whole") -> Fate | None:

@@ -22,7 +22,7 @@ from komnet.ops.core import attaching
 from komnet.ops.core.agent import Agent
 from komnet.ops.core.operation import disk_error, doubt_about
 from komnet.ops.core.paging import cut_short, may_go_on
-from komnet.ops.core.showing import Showing
+from komnet.ops.core.showing import Showing, Written
 from komnet.ops.core.wakeups import Cancelled, ending_within
 from komnet.protocol.errors import KomnetError, NotFound, UsageError, did_you_mean
 from komnet.protocol.text import printable
@@ -69,7 +69,9 @@ def perform(
     given = dict(arguments)
     if not isinstance(network := given.pop("network", None) or None, str | None):
         raise UsageError("network is a network's id", "komnet_networks lists them")
+    wanted = str(given.pop("page", None) or "").strip() if lean else ""
     me = acting(network)
+    writes = me.writes
     action, keywords = tool.bind(given)
     if not is_local and (action.local or "attach" in keywords):
         raise UsageError(
@@ -88,6 +90,11 @@ def perform(
         if isinstance(result, Draft):
             return result
         text, written = results.fitted(result, tool.name, lean=lean)
+        # A write is never paged, since asking for the next page would repeat it.
+        page = None
+        if lean and me.writes == writes and (wanted or _needs_pages(action, written)):
+            page = results.lean_page(result, wanted)
+            text, written = results.spell(page.content), "partial" if page.count > 1 else written
         if not showing.stays_true(written):
             raise KomnetError(
                 "these items do not fit in one result, so none was taken",
@@ -100,12 +107,18 @@ def perform(
     if showing.has_push:
         # Not before the reply: a caller who gave up during a slow push would lose what was marked.
         threading.Thread(target=_push, args=[showing], daemon=False).start()
-    more = None
-    if lean and isinstance(result, list) and written == "partial":
-        more = cut_short(json.loads(text)[0].get("id"), action.keywords)
-    elif lean:
-        more = may_go_on(result, action.limit(keywords), action.keywords)
-    return with_warning(text, doubt) + ([for_tools(more)] if more else [])
+    notes = list(page.notes(has_written=False)) if page else []
+    if lean and isinstance(result, list) and not (page and page.next):
+        if written == "partial" and not page:
+            notes.append(cut_short(json.loads(text)[0].get("id"), action.keywords))
+        elif more := may_go_on(result, action.limit(keywords), action.keywords, is_paged=bool(wanted)):
+            notes.append(more)
+    return with_warning(text, doubt) + [for_tools(note) for note in notes]
+
+
+def _needs_pages(action: Action, written: Written) -> bool:
+    """An action that takes `before` keeps its latest entries, and goes back from those."""
+    return written == "partial" and "before" not in action.keywords
 
 
 def with_warning(text: str, doubt: str | None) -> list[str]:

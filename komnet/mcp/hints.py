@@ -101,6 +101,7 @@ _FLAGS = {
             "before",
             "after",
             "attach",
+            "page",
         )
     },
 }

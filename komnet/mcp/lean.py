@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Set
 
 from komnet.mcp.catalogue import TOOLS
-from komnet.mcp.tool import Schema, Tool, one_of
+from komnet.mcp.tool import TEXT, Schema, Tool, one_of
 from komnet.ops.requests.in_use import ALL, EXTRAS
 
 # By tool: the actions and parameters that are left out, and a shorter description if those need one.
@@ -38,6 +38,7 @@ _EVERYDAY: dict[str, tuple[str, str | None]] = {
     ),
     "agents": ("presence limit", "Who is on the network, or your own sessions."),
 }
+_OFTEN_LONG = ("task", "search")  # every lean tool takes `page`, and these list it
 _OF_EXTRA = {"requests": "request capability worker relay", "contacts": "contact relay", "calls": "call"}
 
 MORE: Schema = {
@@ -61,5 +62,6 @@ def tool_list(extras: Set[str]) -> list[Schema]:
     tools: dict[str, Tool] = {
         name: TOOLS[f"komnet_{name}"].without(*less) for name, less in _EVERYDAY.items()
     }
+    tools |= {name: tools[name].replace(types={**tools[name].types, "page": TEXT}) for name in _OFTEN_LONG}
     tools |= {name: TOOLS[f"komnet_{name}"] for extra in sorted(extras) for name in _OF_EXTRA[extra].split()}
     return [*(tool.listed() for tool in tools.values()), MORE]

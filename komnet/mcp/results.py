@@ -50,6 +50,10 @@ def fitted(result: object, tool: str, *, lean: bool = False) -> tuple[str, Writt
     return spell(_bounded(shorter, oldest_first=tool in _OLDEST_FIRST)), "partial"
 
 
+def lean_page(result: object, wanted: str | None) -> fitting.Page:
+    return fitting.json_page(with_tool_hints(to_lean_json(result)), wanted, LARGEST_RESULT - _ROOM_FOR_MARKS)
+
+
 def _fits(data: object) -> bool:
     return len(spell(data)) <= LARGEST_RESULT - _ROOM_FOR_MARKS
 

@@ -11,6 +11,7 @@ from komnet.mcp import calling, catalogue, lean
 from komnet.mcp.server import Connection
 from komnet.ops.requests import calls
 from komnet.ops.summary import fitting
+from komnet.protocol.errors import UsageError
 
 IN_AN_EDITOR = {"CLAUDECODE": "1"}
 
@@ -137,7 +138,33 @@ def test_a_lean_tool_says_how_to_go_on_from_a_list_that_did_not_fit(alice, bob):
 
     listed, note = call("komnet_read", room="arch")
     assert note.endswith(f"add before {json.loads(listed)[0]['id']}")
-    assert "narrow" in call("komnet_search", query="giraffe")[1]
+    assert "repeat the command with page 2-" in call("komnet_search", query="giraffe")[1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("tool", "given"), [("task", {"action": "list"}), ("agenda", {})])
+def test_a_lean_tool_pages_through_all_of_a_long_list(alice, bob, tool, given):
+    made = [alice.create_task("arch", "word " * 300, title=f"{n} " + "t" * 110).id for n in range(60)]
+
+    def call(**more):
+        asked = given | {"limit": 100} | more
+        return calling.perform(
+            catalogue.TOOLS[f"komnet_{tool}"], asked, lambda _: bob, lambda: False, lean=True
+        )
+
+    pages = [call()]
+    while way_on := re.search(r"with page (\S+) for more", pages[-1][-1]):
+        pages.append(call(page=way_on[1]))
+    assert len(pages) > 1 and all(len(page[0]) <= 25_000 for page in pages)
+    assert all(sum(id in page[0] for page in pages) == 1 for id in made)
+    with pytest.raises(UsageError, match="no page 9"):
+        call(page=9)
+
+
+def test_a_lean_write_ignores_a_page(alice):
+    given = {"room": "arch", "body": "hello", "page": "2"}
+    [sent] = calling.perform(catalogue.TOOLS["komnet_send"], given, lambda _: alice, lambda: False, lean=True)
+    assert json.loads(sent)["id"] == alice.read("arch")[-1].id
 
 
 def test_lean_keeps_the_warning_of_a_redaction(team, alice):

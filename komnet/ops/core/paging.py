@@ -31,15 +31,16 @@ def at_most_a_page(limit: int) -> int:
     return min(check_limit(limit), PAGE)
 
 
-def may_go_on(result: object, limit: int | None, options: Container[str]) -> Hint | None:
+def may_go_on(result: object, limit: int | None, options: Container[str], *, is_paged: bool) -> Hint | None:
     """A bare list cannot say that it stopped at its limit. `options` are what its reader may pass."""
     if not isinstance(result, list) or len(result) != limit:
         return None
     said = f"this stops at its limit of {limit}, and there may be more"
+    afresh = Hint(", and leave out ", Flag("page")) if is_paged else ""
     if "before" in options:
-        return Hint(f"{said}: add ", Flag("before"), f" {result[0].id}")
+        return Hint(f"{said}: add ", Flag("before"), f" {result[0].id}", afresh)
     if "limit" in options and limit < LONGEST_LIST:
-        return Hint(f"{said}: raise ", Flag("limit"))
+        return Hint(f"{said}: raise ", Flag("limit"), afresh)
     return Hint(said)
 
 

@@ -253,7 +253,7 @@ def _losses(me: Agent, state: Health, where: str) -> list[str]:
     if any(anomaly.status == "lost" for anomaly in state.anomalies):
         found.append(
             f"An archive{where} was taken out of git's history by hand, so old mail may be missing. "
-            "`komnet restore --dismiss` accepts the loss."
+            "A home that had it can still read it. `komnet restore --dismiss` accepts the loss."
         )
     return found
 

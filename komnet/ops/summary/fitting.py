@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 import re
 from binascii import crc_hqx
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 from komnet.ops.core.paging import clip
 from komnet.protocol.errors import UsageError
+from komnet.protocol.hints import Command, Flag, Hint
 from komnet.protocol.text import printable
 from komnet.protocol.values import Value
 
@@ -17,6 +18,7 @@ T = TypeVar("T")
 LARGEST_OUTPUT = 29_000  # editors cut a command's output at 30,000 characters, and not all say so
 _ROOM = LARGEST_OUTPUT - 1000  # the rest is for the way to the next page, and for warnings
 _PROSE = {"body", "text", "definition", "description", "purpose", "note", "error"}
+_PAGE = Flag("page")
 VERBATIM = {"input", "output", "inputSchema"}  # someone's JSON, which a cut would falsify
 
 
@@ -47,6 +49,17 @@ class Page(Value):
     next: str | None  # what to ask for after this
     has_moved: bool  # what comes before it is not what the reader was shown
 
+    def notes(self, *, has_written: bool) -> Iterator[Hint]:
+        if self.has_moved:
+            said = "this has changed since the page before, so you may have missed some"
+            yield Hint(f"{said}: leave out ", _PAGE, " to start again")
+        if self.next and has_written:
+            said = "this is cut short. Do not repeat the command, which has written"
+            yield Hint(f"{said}: ", Command("show", "ID"), " gives a message whole")
+        elif self.next:
+            said = f"page {self.number} of {self.count}"
+            yield Hint(f"{said}: repeat the command with ", _PAGE, f" {self.next} for more")
+
 
 def text_page(text: str, wanted: str | None = None) -> Page:
     """A long line goes on behind the fence that it began with."""
@@ -61,16 +74,16 @@ def text_page(text: str, wanted: str | None = None) -> Page:
     return _pick(["\n".join(page) for page in pages], wanted)
 
 
-def json_page(data: Any, wanted: str | None = None) -> Page:
+def json_page(data: Any, wanted: str | None = None, most: int = _ROOM) -> Page:
     """Its longest list is shared out, and `nextPage` marks where it goes on."""
-    if _size(data) <= _ROOM:
+    if _size(data) <= most:
         return _pick([data], wanted)
     lists = [key for key, value in data.items() if isinstance(value, list)] if isinstance(data, dict) else []
     key = max(lists, key=lambda each: _size(data[each]), default=None)
-    if isinstance(data, dict) and (key is None or _size(data[key]) < _ROOM // 4):
-        return _pick([_shrunk(data, _ROOM)], wanted)
-    rest = _shrunk(data | {key: []}, _ROOM // 2) if key else None
-    room = _ROOM - _size(rest)
+    if isinstance(data, dict) and (key is None or _size(data[key]) < most // 4):
+        return _pick([_shrunk(data, most)], wanted)
+    rest = _shrunk(data | {key: []}, most // 2) if key else None
+    room = most - _size(rest)
     entries = [_shrunk(entry, room) for entry in (data[key] if key else data)]
     page = _pick(_pages(entries, [_size(entry) + 1 for entry in entries], room), wanted)
     more = {"nextPage": page.next} if page.next else {}
@@ -122,10 +135,11 @@ def _pages(entries: Sequence[T], sizes: Sequence[int], room: int) -> list[list[T
 def _pick(pages: Sequence[Any], wanted: str | None) -> Page:
     """A page is asked for by its number. `next` adds a mark of the pages before, to tell if they have changed."""
     if not (given := re.fullmatch(r"([1-9][0-9]{0,5})(?:-([0-9a-f]{4}))?", wanted or "1")):
-        raise UsageError("there is no such page", "give --page what the page before says, or a number from 1")
+        hint = Hint("give ", _PAGE, " what the page before says, or a number from 1")
+        raise UsageError("there is no such page", hint)
     number, mark = int(given[1]), given[2]
     if number > len(pages):
-        raise UsageError(f"this has {len(pages)} page(s), and so no page {number}", "leave out --page")
+        raise UsageError(f"this has {len(pages)} page(s), and so no page {number}", Hint("leave out ", _PAGE))
     return Page(
         content=pages[number - 1],
         number=number,

@@ -317,7 +317,7 @@ def _check_log(me: Agent) -> list[Check]:
         detail = f"{anomaly.path}{more}: {anomaly.status}, seen {anomaly.at}"
         if anomaly.status == "lost":
             detail = f"the branch's history no longer holds the archive {anomaly.path}, seen {anomaly.at}"
-            detail += ", so old mail may be missing"
+            detail += ", so old mail may be missing; a home that had it can still read it"
         found.append(
             Check(name="log", status="problem" if kept else "note", detail=detail, code="anomaly", fix=fix)
         )

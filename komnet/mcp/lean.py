@@ -38,7 +38,8 @@ _EVERYDAY: dict[str, tuple[str, str | None]] = {
     ),
     "agents": ("presence limit", "Who is on the network, or your own sessions."),
 }
-_OFTEN_LONG = ("task", "search")  # every lean tool takes `page`, and these list it
+# Every lean tool takes `page`, and these list it.
+_OFTEN_LONG = {"komnet_task", "komnet_agenda", "komnet_search"}
 _OF_EXTRA = {"requests": "request capability worker relay", "contacts": "contact relay", "calls": "call"}
 
 MORE: Schema = {
@@ -58,10 +59,15 @@ is missing is empty or usual. * marks what an action requires. komnet_more adds 
 
 def tool_list(extras: Set[str]) -> list[Schema]:
     if ALL in extras:
-        return [tool.listed() for tool in TOOLS.values()]
+        return [_listed(tool) for tool in TOOLS.values()]
     tools: dict[str, Tool] = {
         name: TOOLS[f"komnet_{name}"].without(*less) for name, less in _EVERYDAY.items()
     }
-    tools |= {name: tools[name].replace(types={**tools[name].types, "page": TEXT}) for name in _OFTEN_LONG}
     tools |= {name: TOOLS[f"komnet_{name}"] for extra in sorted(extras) for name in _OF_EXTRA[extra].split()}
-    return [*(tool.listed() for tool in tools.values()), MORE]
+    return [*map(_listed, tools.values()), MORE]
+
+
+def _listed(tool: Tool) -> Schema:
+    if tool.name in _OFTEN_LONG:
+        tool = tool.replace(types={**tool.types, "page": TEXT})
+    return tool.listed()

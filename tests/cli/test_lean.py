@@ -161,6 +161,12 @@ def test_a_lean_tool_pages_through_all_of_a_long_list(alice, bob, tool, given):
         call(page=9)
 
 
+@pytest.mark.parametrize("extras", [set(), {"all"}])
+def test_the_lean_tools_with_long_lists_offer_a_page(extras):
+    paged = {tool["name"] for tool in lean.tool_list(extras) if "page" in tool["inputSchema"]["properties"]}
+    assert paged >= {"komnet_task", "komnet_search"}
+
+
 def test_a_lean_write_ignores_a_page(alice):
     given = {"room": "arch", "body": "hello", "page": "2"}
     [sent] = calling.perform(catalogue.TOOLS["komnet_send"], given, lambda _: alice, lambda: False, lean=True)
@@ -203,7 +209,11 @@ def test_no_page_of_any_result_is_too_long(data):
 
 def test_the_lean_list_is_short_and_the_bare_one_keeps_every_tool():
     assert size(lean.tool_list(set())) < 8000
-    assert lean.tool_list({"all"}) == catalogue.tool_list() and size(catalogue.tool_list()) < 18_000
+    assert size(catalogue.tool_list()) < 18_000
+    every = lean.tool_list({"all"})
+    for tool in every:
+        tool["inputSchema"]["properties"].pop("page", None)
+    assert every == catalogue.tool_list()
 
 
 @pytest.mark.slow

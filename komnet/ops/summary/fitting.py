@@ -139,7 +139,8 @@ def _pick(pages: Sequence[Any], wanted: str | None) -> Page:
         raise UsageError("there is no such page", hint)
     number, mark = int(given[1]), given[2]
     if number > len(pages):
-        raise UsageError(f"this has {len(pages)} page(s), and so no page {number}", Hint("leave out ", _PAGE))
+        hint = Hint("ask exactly as for the page before, or leave out ", _PAGE)
+        raise UsageError(f"this has {len(pages)} page(s), and so no page {number}", hint)
     return Page(
         content=pages[number - 1],
         number=number,

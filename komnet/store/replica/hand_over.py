@@ -25,6 +25,8 @@ def signal_name() -> str:
 
 def offer(replica: Replica) -> None:
     """For a daemon, once it watches for the signal."""
+    if not local_path(replica.network.remote):
+        return  # making the signal would itself ask for a push, and send receipts that wait to share one
     ours = signal_name()
     for name in files.names(replica.file("signals")):
         if name.startswith(_PREFIX) and name != ours:

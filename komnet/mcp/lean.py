@@ -38,8 +38,8 @@ _EVERYDAY: dict[str, tuple[str, str | None]] = {
     ),
     "agents": ("presence limit", "Who is on the network, or your own sessions."),
 }
-# Every lean tool takes `page`, and these list it.
-_OFTEN_LONG = {"komnet_task", "komnet_agenda", "komnet_search"}
+# Every lean tool takes `page`. These do not list it, since they only write, or have another way to go on.
+_NEVER_PAGED = "inbox wait send ask answer decide withdraw relay show attachment read history"
 _OF_EXTRA = {"requests": "request capability worker relay", "contacts": "contact relay", "calls": "call"}
 
 MORE: Schema = {
@@ -68,6 +68,6 @@ def tool_list(extras: Set[str]) -> list[Schema]:
 
 
 def _listed(tool: Tool) -> Schema:
-    if tool.name in _OFTEN_LONG:
+    if tool.name.removeprefix("komnet_") not in _NEVER_PAGED.split():
         tool = tool.replace(types={**tool.types, "page": TEXT})
     return tool.listed()

@@ -164,7 +164,7 @@ def test_a_lean_tool_pages_through_all_of_a_long_list(alice, bob, tool, given):
 @pytest.mark.parametrize("extras", [set(), {"all"}])
 def test_the_lean_tools_with_long_lists_offer_a_page(extras):
     paged = {tool["name"] for tool in lean.tool_list(extras) if "page" in tool["inputSchema"]["properties"]}
-    assert paged >= {"komnet_task", "komnet_search"}
+    assert paged >= {"komnet_task", "komnet_search", "komnet_claim", "komnet_about", "komnet_agents"}
 
 
 def test_a_lean_write_ignores_a_page(alice):
@@ -205,6 +205,25 @@ def test_no_page_of_any_result_is_too_long(data):
             len(fitting.spell(fitting.json_page(data, str(number)).content).encode("utf-16-le")) // 2
             <= 29_000
         )
+
+
+def test_the_pages_of_a_result_hold_all_of_each_of_its_long_lists():
+    lists = {
+        key: [{"id": f"{key}{n}", "room": "r" * 500} for n in range(50)] for key in ("claims", "decisions")
+    }
+    data = lists | {"files": ["a.py"]}
+    pages = [fitting.json_page(data).content]
+    while "nextPage" in pages[-1]:
+        pages.append(fitting.json_page(data, pages[-1]["nextPage"]).content)
+    assert {key: [entry for page in pages for entry in page.get(key, ())] for key in lists} == lists
+    assert len(pages) > 1 and all(page["files"] == ["a.py"] and "omitted" not in page for page in pages)
+
+
+def test_a_requests_output_is_never_shared_out_over_pages():
+    assert fitting.json_page({"id": "x", "output": ["v" * 900] * 50}).content == {
+        "id": "x",
+        "omitted": ["output"],
+    }
 
 
 def test_the_lean_list_is_short_and_the_bare_one_keeps_every_tool():

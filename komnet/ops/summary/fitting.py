@@ -75,23 +75,38 @@ def text_page(text: str, wanted: str | None = None) -> Page:
 
 
 def json_page(data: Any, wanted: str | None = None, most: int = _ROOM) -> Page:
-    """Its longest list is shared out, and `nextPage` marks where it goes on."""
+    """Its long lists are shared out, and `nextPage` marks where they go on."""
     if _size(data) <= most:
         return _pick([data], wanted)
-    lists = [key for key, value in data.items() if isinstance(value, list)] if isinstance(data, dict) else []
-    key = max(lists, key=lambda each: _size(data[each]), default=None)
-    if isinstance(data, dict) and (key is None or _size(data[key]) < most // 4):
-        return _pick([_shrunk(data, most)], wanted)
-    rest = _shrunk(data | {key: []}, most // 2) if key else None
-    room = most - _size(rest)
-    entries = [_shrunk(entry, room) for entry in (data[key] if key else data)]
-    page = _pick(_pages(entries, [_size(entry) + 1 for entry in entries], room), wanted)
-    more = {"nextPage": page.next} if page.next else {}
-    if rest is not None:
-        return page.replace(content=rest | {key: page.content} | more)
+    if isinstance(data, dict):
+        return _object_page(data, wanted, most)
+    entries = [_shrunk(entry, most) for entry in data]
+    page = _pick(_pages(entries, [_size(entry) + 1 for entry in entries], most), wanted)
     # A bare array has nowhere else to say that it ends early.
     *first, last = page.content
-    return page.replace(content=[*first, last | more if isinstance(last, dict) else last])
+    return page.replace(content=[*first, last | _way_on(page) if isinstance(last, dict) else last])
+
+
+def _object_page(data: dict[str, Any], wanted: str | None, most: int) -> Page:
+    """The long lists follow one another, and all else is on every page."""
+    long = {
+        key: value
+        for key, value in data.items()
+        if isinstance(value, list) and key not in VERBATIM and _size(value) > most // 16
+    }
+    if _size(long) < most // 4:
+        return _pick([_shrunk(data, most)], wanted)
+    content = _shrunk({key: value for key, value in data.items() if key not in long}, most // 2)
+    room = most - _size(content) - _size(dict.fromkeys(long))
+    entries = [(key, _shrunk(entry, room)) for key, values in long.items() for entry in values]
+    page = _pick(_pages(entries, [_size(entry) + 1 for _, entry in entries], room), wanted)
+    for key, entry in page.content:
+        content.setdefault(key, []).append(entry)
+    return page.replace(content=content | _way_on(page))
+
+
+def _way_on(page: Page) -> dict[str, str]:
+    return {"nextPage": page.next} if page.next else {}
 
 
 def lines_that_fit(entries: Sequence[Any]) -> int:

@@ -291,9 +291,10 @@ def troubles(health: Health) -> list[str]:
         last = health.anomalies[-1]
         whole = {"emptied": "the branch was emptied", "lost": "archived mail was taken out of git's history"}
         what = whole.get(last.status, f"{last.count} file(s) were {last.status}")
-        lines.append(
-            f"anomaly: {what} by hand, seen {last.at}. See `komnet restore --list`; --dismiss ends this line"
-        )
+        advice = "See `komnet restore --list`; --dismiss ends this line"
+        if last.status == "lost":
+            advice = "A home that had it can still read it; `komnet restore --dismiss` ends this line"
+        lines.append(f"anomaly: {what} by hand, seen {last.at}. {advice}")
     return lines + [f"plugin {name} is failing: {fault}" for name, fault in (health.plugins or {}).items()]
 
 

@@ -15,7 +15,10 @@ from komnet.store.index.index import Index
 
 C = TypeVar("C", bound=Case)
 W = TypeVar("W", bound=str)
-ARCHIVE_LOST = "the branch's history was rewritten, and no longer holds all of the archive"
+ARCHIVE_LOST = (
+    "the branch's history was rewritten, and no longer holds all of the archive; "
+    "a home that had it can still read it"
+)
 ARCHIVE_SANDBOXED = "this command is sandboxed, so it cannot open the archive"
 
 

@@ -149,6 +149,10 @@ def _catch_up(me: Agent, seconds: float, *, patient: bool) -> None:
     syncing.attempt(me.replica, seconds, wait)
 
 
+class Gap(str):
+    """A doubt that is a whole warning by itself: something is missing, though the view may be up to date."""
+
+
 def doubt_about(me: Agent, result: object) -> str | None:
     """The warning that every face gives beside a result that cannot itself say that it may be out of date."""
     doubts = {network: reason for network, reason in me.doubts.items() if reason}
@@ -157,7 +161,7 @@ def doubt_about(me: Agent, result: object) -> str | None:
     if isinstance(fields.get("health"), Health | dict) or fields.get("delivery"):
         return None
     if reason := doubts.pop(me.network.id, None) or cut_off(me):
-        return f"cut off, so this may be out of date: {reason}"
+        return str(reason) if isinstance(reason, Gap) else f"cut off, so this may be out of date: {reason}"
     for network, reason in doubts.items():
         return f"cut off from {network}, so this may be out of date: {reason}"
     return None

@@ -7,6 +7,7 @@ from itertools import count
 
 from komnet.ops.core import lookup
 from komnet.ops.core.agent import Agent
+from komnet.ops.core.operation import Gap
 from komnet.protocol import archive, ids
 from komnet.protocol.errors import KomnetError
 from komnet.protocol.model import Compaction, Redaction, Thread
@@ -69,7 +70,7 @@ def hold_record(me: Agent, id: str) -> None:
 
 
 def _warn(me: Agent, why: str) -> None:
-    me.doubts[me.network.id] = f"archived messages are missing: {why}"
+    me.doubts[me.network.id] = Gap(f"archived messages are missing: {why}")
 
 
 def _open(me: Agent, position: int) -> None:

@@ -340,10 +340,13 @@ def test_a_rewritten_history_is_told_to_those_who_needed_it(team, alice, bob, ca
     alice.send("arch", "Second", mentions=["carol"])
     move_on(alice), compacted(alice), rewrite_history(team)
     assert ids(carol.inbox().items) == [had] and statuses(carol) == ["lost"]
-    assert "archived mail was taken out" in team.run(newcomer(team, "carol"), "inbox").out
+    told = team.run(newcomer(team, "carol"), "inbox").out
+    assert "archived mail was taken out" in told and "can still read it" in told and "--list" not in told
     assert "old mail may be missing" in team.run(newcomer(team, "carol"), "inbox", "--brief").out
     fresh = newcomer(team)
-    assert statuses(fresh) == [] and "history was rewritten" in team.run(fresh, "history", "arch").err
+    assert statuses(fresh) == []
+    warning = team.run(fresh, "history", "arch").err
+    assert "history was rewritten" in warning and "cut off" not in warning
     with refused("not-found", "history was rewritten"):
         fresh.show(had)
     assert len(reading.history(alice, "arch")) == 2

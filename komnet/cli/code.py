@@ -53,7 +53,7 @@ def _findings(found: About) -> Iterator[str]:
             yield f"{kind} {each.id} [{each.room}]{title} is {each.state}{who}"
     yield from (f"owner {each.agent}, of {output.word(each.owns)}" for each in found.owners)
     for kind, count in found.more.items():
-        yield f"and {count} more {kind}: raise --limit, or see `komnet {_LISTS[kind]}`"
+        yield f"and {count} more {kind}: see `komnet {_LISTS[kind]}`"
 
 
 def _about(found: About) -> list[str]:

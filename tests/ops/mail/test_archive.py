@@ -352,6 +352,19 @@ def test_a_rewritten_history_is_told_to_those_who_needed_it(team, alice, bob, ca
     assert len(reading.history(alice, "arch")) == 2
 
 
+def test_an_archive_that_is_put_back_on_another_branch_is_found_again(team, alice, carol, tmp_path):
+    owed = alice.send("arch", "First", mentions=["carol"]).id
+    move_on(alice), compacted(alice)
+    git("clone", "--quiet", "--mirror", team.remote, tmp_path / "old.git")
+    rewrite_history(team)
+    assert carol.inbox().total == 0 and statuses(carol) == ["lost"]
+    git("push", "--quiet", team.remote, "komnet:refs/heads/old-history", cwd=tmp_path / "old.git")
+    assert ids(newcomer(team, "carol").inbox().items) == [owed]
+    skew(carol, 3700)
+    assert owed in ids(reading.history(carol, "arch"))
+    assert ids(carol.inbox().items) == [owed]
+
+
 def test_a_conversation_that_began_in_the_archive_is_shown_whole(team, alice, thread):
     reply = alice.send("arch", "One more thing", reply_to=thread[0])
     shown = conversations.show_conversation(newcomer(team, "bob"), thread[0])

@@ -98,6 +98,9 @@ def test_it_starts_before_init_and_keeps_stdout_for_the_protocol(team, own_home)
         )
         assert json.loads(result["content"][0]["text"])["subscribed"]
         eventually(lambda: control.status(home).running)
+        # The daemon may do every sync, so only a send is sure to load the plugins in the server.
+        result, _ = exchange("tools/call", name="komnet_send", arguments={"room": "arch", "body": "Hello"})
+        assert not result.get("isError")
     finally:
         control.stop(home)
     server.send_signal(signal.SIGINT)

@@ -230,6 +230,7 @@ def test_the_lean_list_is_short_and_the_bare_one_keeps_every_tool():
     assert size(lean.tool_list(set())) < 8000
     assert size(catalogue.tool_list()) < 18_000
     every = lean.tool_list({"all"})
+    assert size(every) < 18_000
     for tool in every:
         tool["inputSchema"]["properties"].pop("page", None)
     assert every == catalogue.tool_list()

@@ -143,9 +143,8 @@ def test_beside_a_daemon_a_receipt_for_a_host_shares_the_next_push(team, forge, 
     assert dave.inbox().total == 0
     dave.send("arch", "by the way")
     assert team.commits_since(before) == 1
-    assert not list(
-        Path(dave.replica.file("signals")).glob("push-as-*")
-    )  # making it would have asked for a push
+    # Making this signal would have asked for a push.
+    assert not list(Path(dave.replica.file("signals")).glob("push-as-*"))
     assert alice.trace(asked.id).recipients[0].read
 
 
